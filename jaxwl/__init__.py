@@ -1,0 +1,7 @@
+"""Training-free graph embeddings on JAX, with a certified lower bound on the graph metric δW."""
+
+import lazy_loader
+
+# Names load on first use, so that exact distances never wait for JAX. `__init__.pyi` lists them.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__version__ = "0.1.0"

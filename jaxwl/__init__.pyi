@@ -1,0 +1,5 @@
+from . import reference as reference
+from ._errors import InputError as InputError
+from ._inputs import as_graphs as as_graphs
+
+__version__: str

@@ -1,0 +1,3 @@
+from jaxwl._cli import main
+
+main()

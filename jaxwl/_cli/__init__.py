@@ -1,0 +1,34 @@
+"""The command line. Each command has a module, and imports heavy libraries only when it runs."""
+
+import sys
+
+import typer
+
+from jaxwl import __version__
+from jaxwl._cli.output import printable
+from jaxwl._errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"jaxwl {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version."),
+) -> None:
+    """Graph embeddings without training, and the exact distances that they bound."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="jaxwl")
+    except (InputError, OSError, MemoryError) as error:
+        message = str(error) or "out of memory"
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}"
+        sys.exit(f"error: {printable(message)}")

@@ -1,0 +1,260 @@
+"""The input rules: from raw arrays to a `GraphSet`, or to an error that names the place."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from jaxwl._errors import InputError
+from jaxwl._graphs.graph_set import GraphSet, offsets_of
+from jaxwl._graphs.labels import label_codes
+
+MAX_NODES = 200_000_000  # in one set held in memory
+MAX_EDGES = 1_000_000_000
+_MASS_TOLERANCE = 1e-4  # admits masses typed to five places or held in float32
+
+Place: TypeAlias = Callable[[int], str]
+
+
+class Places(NamedTuple):
+    """How errors name a graph, a node and an edge, given its position: by file and line, say."""
+
+    graph: Place | None = None
+    node: Place | None = None
+    edge: Place | None = None
+
+
+def check_size(place: str, nodes: float, edges: float = 0) -> None:
+    """Refuse a claimed size before anything is allocated for it."""
+    for count, limit, name in ((nodes, MAX_NODES, "nodes"), (edges, MAX_EDGES, "edges")):
+        if count > limit:
+            raise InputError(f"{place}: {int(count):,} {name} are more than the limit of {limit:,} at a time")
+
+
+def build_graphs(
+    sizes: Any,
+    senders: Any,
+    receivers: Any,
+    *,
+    edge_counts: Any = None,
+    weights: Any = None,
+    edge_labels: Any = None,
+    labels: Any = None,
+    attributes: Any = None,
+    masses: Any = None,
+    targets: Any = None,
+    ids: Any = None,
+    directed: Any = False,
+    attribute_scale: float = 1.0,
+    places: Places = Places(),  # noqa: B008
+) -> GraphSet:
+    """Validate graphs whose nodes are numbered from 0 across the set, graph by graph.
+
+    Edges may come in any order, once, in both directions or repeated. `edge_counts`, if given, says how
+    many consecutive edges each graph claims. `directed` (one flag, or one an edge) marks arcs whose reverse
+    must be listed too.
+    """
+    sizes = _integers(sizes, "the node counts")
+    senders, receivers = _integers(senders, "senders"), _integers(receivers, "receivers")
+    graph_place = places.graph or (lambda graph: f"graph {graph}")
+    if (sizes <= 0).any():
+        raise InputError(f"{graph_place(int((sizes <= 0).argmax()))}: has no nodes")
+    if len(sizes):
+        check_size(graph_place(int(sizes.argmax())), sizes.sum(dtype=np.float64), len(senders))
+    node_offsets = offsets_of(sizes)
+    node_count = int(node_offsets[-1])
+    node_place = places.node or _place_within(node_offsets, graph_place, "node")
+
+    _check_lengths(len(senders), "edges", receivers=receivers, weights=weights, edge_labels=edge_labels)
+    _check_lengths(node_count, "nodes", labels=labels, attributes=attributes, masses=masses)
+    if edge_counts is not None:
+        edge_counts = _integers(edge_counts, "the edge counts")
+    _check_lengths(len(sizes), "graphs", edge_counts=edge_counts, targets=targets, ids=ids)
+    edge_place = places.edge or (lambda edge: f"edge {edge}")
+    if edge_counts is not None:
+        if (edge_counts < 0).any() or edge_counts.sum() != len(senders):
+            raise InputError(f"n_edge counts {edge_counts.sum():,} edges, but {len(senders):,} are listed")
+        edge_place = places.edge or _place_within(offsets_of(edge_counts), graph_place, "edge")
+    _check_endpoints(sizes, senders, receivers, edge_counts, edge_place)
+
+    values = {}
+    if weights is not None:
+        values["weights"] = _checked_weights(weights, edge_place)
+    if edge_labels is not None:
+        values["edge_labels"] = label_codes(edge_labels, edge_place)
+    owners, neighbors, values = _undirected_arcs(senders, receivers, values, directed, edge_place)
+    return GraphSet(
+        node_offsets,
+        offsets_of(np.bincount(owners, minlength=node_count)),
+        neighbors.astype(np.int32, copy=False),
+        labels=None if labels is None else label_codes(labels, node_place),
+        attributes=None if attributes is None else _scaled(attributes, attribute_scale, node_place),
+        masses=None if masses is None else _checked_masses(masses, node_offsets, graph_place, node_place),
+        targets=None if targets is None else np.asarray(targets),
+        ids=None if ids is None else np.asarray(ids),
+        **values,
+    )
+
+
+def _place_within(offsets: np.ndarray, graph_place: Place, noun: str) -> Place:
+    def place(position: int) -> str:
+        graph = int(np.searchsorted(offsets, position, side="right")) - 1
+        return f"{graph_place(graph)}, {noun} {position - offsets[graph]}"
+
+    return place
+
+
+def _integers(values: Any, name: str) -> np.ndarray:
+    array = np.asarray(() if values is None else values)
+    if array.ndim > 1 or (array.size and array.dtype.kind not in "iu"):
+        raise InputError(f"{name} must be a 1-D array of integers, not {array.dtype} of shape {array.shape}")
+    return np.atleast_1d(array if array.dtype == np.int32 else array.astype(np.int64, copy=False))
+
+
+def _check_lengths(count: int, noun: str, **arrays: Any) -> None:
+    for name, array in arrays.items():
+        if array is not None:
+            length = len(array) if isinstance(array, list | tuple) or np.ndim(array) else "no"
+            if length != count:
+                raise InputError(f"there are {count} {noun}, but {length} rows of {name.replace('_', ' ')}")
+
+
+def _check_endpoints(
+    sizes: np.ndarray, senders: np.ndarray, receivers: np.ndarray, edge_counts: Any, place: Place
+) -> None:
+    if not len(senders):
+        return
+    graph_of = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    for ends in (senders, receivers):
+        if ends.min() < 0 or ends.max() >= len(graph_of):
+            edge = int(((ends < 0) | (ends >= len(graph_of))).argmax())
+            raise InputError(f"{place(edge)}: the edge ends at a missing node ({len(graph_of):,} exist)")
+    homes = graph_of.take(senders)
+    strays = homes != graph_of.take(receivers)
+    if edge_counts is not None:
+        strays |= homes != np.repeat(np.arange(len(sizes), dtype=np.int32), edge_counts)
+    if strays.any():
+        raise InputError(f"{place(int(strays.argmax()))}: the edge leads into another graph")
+
+
+def _finite_rows(values: Any, noun: str, place: Place) -> np.ndarray:
+    """`values` as a float64 table with one row each."""
+    try:
+        if getattr(values, "dtype", None) is not None and np.iscomplexobj(values):
+            raise TypeError
+        table = np.asarray(values, np.float64)
+    except (TypeError, ValueError, OverflowError):
+        rows = []
+        for position, value in enumerate(values):
+            try:
+                if np.iscomplexobj(value):
+                    raise TypeError from None
+                rows.append(np.asarray(value, np.float64).ravel())
+            except (TypeError, ValueError, OverflowError):
+                raise InputError(f"{place(position)}: the {noun} {value!r} is not a real number") from None
+            if len(rows[-1]) != len(rows[0]):
+                cause = f"the {noun} has {len(rows[-1])} values, where earlier ones have {len(rows[0])}"
+                raise InputError(f"{place(position)}: {cause}") from None
+        table = np.array(rows)
+    table = table.reshape(len(table), int(np.prod(table.shape[1:])))
+    if not (finite := np.isfinite(table)).all():
+        raise InputError(f"{place(int(finite.all(axis=1).argmin()))}: the {noun} is missing, NaN or infinite")
+    return table
+
+
+def _finite_column(values: Any, noun: str, place: Place) -> np.ndarray:
+    table = _finite_rows(values, noun, place)
+    if table.shape[1] != 1:
+        raise InputError(f"{place(0)}: the {noun} must be one number, not {table.shape[1]}")
+    return table[:, 0]
+
+
+def _scaled(attributes: Any, scale: float, place: Place) -> np.ndarray | None:
+    if not 0 < scale < np.inf:
+        raise InputError(f"attribute_scale must be a positive number, not {scale!r}")
+    table = _finite_rows(attributes, "attribute", place)
+    if scale != 1:
+        with np.errstate(over="ignore"):
+            table = _finite_rows(table * scale, "rescaled attribute", place)
+    return table if table.shape[1] else None
+
+
+def _checked_weights(weights: Any, place: Place) -> np.ndarray:
+    weights = _finite_column(weights, "edge weight", place)
+    if (outside := (weights < 0) | (weights > 1)).any():
+        edge = int(outside.argmax())
+        raise InputError(
+            f"{place(edge)}: the edge weight {weights[edge]:g} is outside [0, 1]; rescale all weights "
+            "by one factor, or ignore them (name no weight; for a matrix, pass `matrix != 0`)"
+        )
+    return weights
+
+
+def _checked_masses(masses: Any, offsets: np.ndarray, graph_place: Place, node_place: Place) -> np.ndarray:
+    masses = _finite_column(masses, "mass", node_place)
+    if (masses <= 0).any():
+        node = int((masses <= 0).argmax())
+        raise InputError(f"{node_place(node)}: the mass {masses[node]:g} is not positive")
+    totals = np.add.reduceat(masses, offsets[:-1])
+    if (wrong := np.abs(totals - 1) > _MASS_TOLERANCE).any():
+        graph = int(wrong.argmax())
+        raise InputError(
+            f"{graph_place(graph)}: node masses sum to {totals[graph]:g}; divide them by their sum"
+        )
+    # Masses that are already normalised stay bit for bit, whatever order they were summed in.
+    return masses / np.repeat(np.where(np.abs(totals - 1) < 1e-14, 1, totals), np.diff(offsets))
+
+
+def _undirected_arcs(
+    senders: np.ndarray, receivers: np.ndarray, values: dict[str, np.ndarray], directed: Any, place: Place
+) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
+    """Both arcs of every distinct edge, in CSR order: their owners, neighbours and values."""
+    senders64, receivers64 = senders.astype(np.int64, copy=False), receivers.astype(np.int64, copy=False)
+    forward, backward = (receivers64 << 32) | senders64, (senders64 << 32) | receivers64
+    if (forward[1:] > forward[:-1]).all() and _mirrors(forward, backward, values):
+        return receivers64, senders.copy(), values
+
+    if np.any(directed):
+        lonely = ~np.isin(backward, forward) & directed
+        if "weights" in values:
+            lonely &= values["weights"] > 0
+        if lonely.any():
+            raise InputError(
+                f"{place(int(lonely.argmax()))}: the graph is directed and this arc has no reverse; "
+                "pass --symmetrize (symmetrize=True) to treat arcs as undirected edges"
+            )
+    keys = np.concatenate([forward, backward])
+    if values:
+        edges = np.argsort(keys)
+        keys, edges = keys[edges], edges % max(len(senders), 1)
+    else:
+        keys.sort()
+    kept = np.ones(len(keys), bool)
+    kept[1:] = keys[1:] != keys[:-1]
+    values = {name: array[edges] for name, array in values.items()}
+    for name, array in values.items():
+        if (conflicts := ~kept[1:] & (array[1:] != array[:-1])).any():
+            at = int(conflicts.argmax())
+            cause = f"conflicting {name.replace('_', ' ')}"
+            if name == "weights":
+                cause += f" {array[at]:g} and {array[at + 1]:g}"
+            raise InputError(
+                f"{place(int(edges[at : at + 2].max()))}: the edge is repeated with {cause}; "
+                "make them equal or ignore them (--symmetrize, symmetrize=True, is for one-way arcs)"
+            )
+    if "weights" in values:
+        kept &= values["weights"] > 0
+    keys = keys[kept]
+    return keys >> 32, keys & 0xFFFFFFFF, {name: array[kept] for name, array in values.items()}
+
+
+def _mirrors(forward: np.ndarray, backward: np.ndarray, values: dict[str, np.ndarray]) -> bool:
+    """Whether sorted arcs are canonical already: each has its reverse, with equal values and some weight."""
+    if not values:
+        return np.array_equal(np.sort(backward), forward)
+    reverse = np.argsort(backward)
+    return (
+        np.array_equal(backward[reverse], forward)
+        and all(np.array_equal(array[reverse], array) for array in values.values())
+        and ("weights" not in values or bool(values["weights"].all()))
+    )

@@ -1,0 +1,85 @@
+"""Stored files: written whole or not at all, versioned, and never pickled."""
+
+import json
+import os
+import secrets
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+
+from jaxwl._errors import InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+FORMAT_VERSION = 1
+
+
+def check_destination(path: PathLike, *, overwrite: bool) -> None:
+    """Refuse a path that cannot or must not be written. Call it before long work, too."""
+    path = Path(path)
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder; name a file")
+    if not path.parent.is_dir():
+        raise InputError(f"{path}: the folder {path.parent} does not exist")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path}: is not a regular file")
+    if path.exists() and not overwrite:
+        raise FileExistsError(f"{path}: already exists; pass --overwrite (overwrite=True) to replace it")
+
+
+@contextmanager
+def atomic_write(path: PathLike, *, overwrite: bool) -> Iterator[IO[bytes]]:
+    """A binary file that takes the name `path` only once it is complete and on disk."""
+    check_destination(path, overwrite=overwrite)
+    final = Path(path).resolve()
+    partial = final.with_name(f".{final.name[:100]}.{secrets.token_hex(4)}.partial")
+    try:
+        with open(partial, "xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        check_destination(path, overwrite=overwrite)
+        os.replace(partial, final)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(partial)):
+            error.filename = str(path)
+        raise
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def save_record(
+    path: PathLike, kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any], *, overwrite: bool
+) -> None:
+    """Write an `.npz` of `arrays`, plus `header`: JSON text that names the kind and the format version."""
+    text = json.dumps({"kind": kind, "format_version": FORMAT_VERSION, **header})
+    with atomic_write(path, overwrite=overwrite) as file:
+        np.savez(file, allow_pickle=False, header=np.array(text), **arrays)
+
+
+def load_record(path: PathLike, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The header and the arrays that `save_record` wrote."""
+    with open(path, "rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                arrays = dict(archive)
+            header = dict(json.loads(str(arrays.pop("header"))))
+        except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise InputError(f"{path}: not a jaxwl {kind} file, or a damaged one") from error
+    check_header(path, header, kind)
+    return header, arrays
+
+
+def check_header(path: PathLike, header: Mapping[str, Any], kind: str) -> None:
+    if header.get("kind") != kind:
+        raise InputError(f"{path}: is a jaxwl {header.get('kind')} file, where {kind} was expected")
+    if header.get("format_version") != FORMAT_VERSION:
+        raise InputError(
+            f"{path}: has format version {header.get('format_version')}, and this jaxwl reads version "
+            f"{FORMAT_VERSION}; upgrade jaxwl"
+        )

@@ -1,0 +1,44 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ.setdefault("JAX_NUMPY_RANK_PROMOTION", "raise")
+
+settings.register_profile(
+    "quick", max_examples=25, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public data sets. Without it tests skip, unless JAXWL_REQUIRE_DATA is set."""
+    folder = os.environ.get("JAXWL_DATA")
+    if folder and Path(folder).is_dir():
+        return Path(folder).resolve()
+    if os.environ.get("JAXWL_REQUIRE_DATA"):
+        pytest.fail(f"JAXWL_DATA={folder!r} is not a folder")
+    pytest.skip("set JAXWL_DATA to run the tests on real data")
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Run `jaxwl ARGS` in this process, and return its returncode, stdout and stderr."""
+    from jaxwl._cli import main
+
+    def run(*args):
+        monkeypatch.setattr(sys, "argv", ["jaxwl", *map(str, args)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        code = stop.value.code
+        if isinstance(code, str):
+            code, err = 1, f"{err}{code}\n"
+        return subprocess.CompletedProcess(args, code or 0, out, err)
+
+    return run
