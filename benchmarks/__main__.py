@@ -1,0 +1,41 @@
+import argparse
+import importlib
+import os
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks.harness import Options
+from jaxwl._compiled import core_count
+
+SUITES = {
+    "embed": "the certified ensemble beside PyTorch Geometric: speed, cold start and memory",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks",
+        epilog="suites:\n" + "\n".join(f"  {name:12}{about}" for name, about in SUITES.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("suites", nargs="*", default=["embed"], help="default: embed")
+    parser.add_argument("--data", type=Path, default=os.environ.get("JAXWL_DATA"), help="default: JAXWL_DATA")
+    parser.add_argument("--quick", action="store_true", help="fewer repeats and smaller samples")
+    parser.add_argument("--sets", nargs="+", default=(), help="TU data sets to run in place of the usual")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(SUITES):
+        parser.error(f"unknown suite {unknown.pop()!r}; choose from {', '.join(SUITES)}")
+    if arguments.data is None or not arguments.data.is_dir():
+        parser.error("name the data folder with --data or JAXWL_DATA; docs/benchmarks.md gives its layout")
+
+    # JAX would otherwise reserve most of a GPU that PyTorch and child processes need too.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    print(f"{core_count()} cores, Python {platform.python_version()}, jax {version('jax')}")
+    options = Options(arguments.data.resolve(), arguments.quick, tuple(arguments.sets))
+    for name in arguments.suites:
+        importlib.import_module(f"benchmarks.{name}").run(options)
+
+
+if __name__ == "__main__":
+    main()
