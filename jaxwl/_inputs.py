@@ -1,11 +1,14 @@
 """The way in: whatever a user passes as graphs becomes a `GraphSet` here."""
 
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from jaxwl._errors import InputError
 from jaxwl._graphs import GraphSet
 from jaxwl._graphs.convert import Fields, from_memory
+from jaxwl._readers import ReadOptions, read_graphs
+from jaxwl._storage import PathLike
 
 if TYPE_CHECKING:
     import jraph
@@ -13,6 +16,8 @@ if TYPE_CHECKING:
 
 def to_graph_set(data: Any, fields: Fields = Fields()) -> GraphSet:  # noqa: B008
     """What every public call does with its graphs."""
+    if isinstance(data, str | os.PathLike):
+        return read_graphs(data, ReadOptions(**vars(fields)))
     return data if isinstance(data, GraphSet) else from_memory(data, fields)
 
 
@@ -49,3 +54,38 @@ def as_graphs(
     """
     fields = Fields(label, attributes, mass, weight, edge_label, symmetrize, attribute_scale)
     return to_graph_set(data, fields).to_tuple()
+
+
+def read(
+    path: PathLike,
+    *,
+    signals: str = "auto",
+    format: str | None = None,
+    label: str | Sequence[str] | None = None,
+    attributes: str | Sequence[str] | None = None,
+    mass: str | None = None,
+    weight: str | None = None,
+    edge_label: str | Sequence[str] | None = None,
+    target: str | Sequence[str] | None = None,
+    id_column: str | None = None,
+    smiles_column: str | None = None,
+    columns: Sequence[str] | None = None,
+    symmetrize: bool = False,
+    attribute_scale: float = 1.0,
+) -> "jraph.GraphsTuple":
+    """Read a file, a folder, a zip archive or `"tu:NAME"` as one `jraph.GraphsTuple`.
+
+    Targets are in `.globals`: integers or text for classes, floats with NaN for blanks otherwise.
+
+    Args:
+        signals: "auto" loads the file's node labels, or else its attributes. The other choices are "labels",
+            "attributes", "both" and "none". Edge labels are loaded unless it is "none".
+        format: "tu", "ogb", "graph6", "edges", "smiles", "graphml", "gml" or "json", where names do not tell.
+        target: the column, graph value or part of a data set that holds the targets.
+        id_column: the column that names each graph, in an edge table or a SMILES table.
+        smiles_column: the column of molecules, if it is not called "smiles".
+        columns: names for the columns of a table that has no header.
+        label, attributes, mass, weight, edge_label, symmetrize, attribute_scale: as in `as_graphs`.
+    """
+    options = {name: value for name, value in locals().items() if name != "path"}
+    return read_graphs(path, ReadOptions(**options)).to_tuple()

@@ -1,0 +1,52 @@
+"""From the text of cells to labels and targets."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxwl._errors import InputError
+from jaxwl._graphs.build import Place
+
+_INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
+_REAL = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)", re.IGNORECASE)
+_LOCAL_NUMBER = re.compile(r"[+−-]?[0-9]+([,.'\s][0-9]+)*(e[+-]?[0-9]+)?\s?%?", re.IGNORECASE)
+_BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null"})
+
+
+def typed(cell: str) -> int | float | str:
+    """The number that a cell spells, or else its text."""
+    cell = cell.strip()
+    if _INTEGER.fullmatch(cell):
+        return int(cell)
+    return float(cell) if _REAL.fullmatch(cell) and not cell.lstrip("+-").isdigit() else cell
+
+
+def is_number(cell: str) -> bool:
+    return bool(_REAL.fullmatch(cell.strip()))
+
+
+def typed_targets(cells: Sequence[Any] | np.ndarray, place: Place) -> np.ndarray:
+    """A column of targets as integers, as floats with NaN for blanks, or as text."""
+    distinct, codes = np.unique(np.asarray(cells, str), return_inverse=True)
+    values = [np.nan if cell.strip().lower() in _BLANKS else typed(cell) for cell in distinct.tolist()]
+    words = np.array([isinstance(value, str) for value in values], bool)
+    if not words.any():
+        return np.array(values)[codes]
+    if any(isinstance(value, float) and value == value for value in values):
+        suspects = words
+    else:
+        suspects = np.array([isinstance(x, str) and bool(_LOCAL_NUMBER.fullmatch(x)) for x in values])
+    if suspects.any():
+        row = int(suspects[codes].argmax())
+        raise InputError(
+            f"{place(row)}: the target {shown(str(cells[row]))} is not a plain number; "
+            "write it like -1234.5, or leave it blank"
+        )
+    return np.char.strip(distinct)[codes]
+
+
+def shown(text: str) -> str:
+    """Text from a file, quoted and cut short for a message."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")

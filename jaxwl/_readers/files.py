@@ -1,0 +1,136 @@
+"""Text that may lie in a plain file, a gzip file or a zip archive."""
+
+import gzip
+import io
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from jaxwl._errors import InputError
+
+BLOCK_CHARACTERS = 1 << 20
+MAX_LINE = 1 << 27
+# Real graph data shrinks 3 to 30 times; deflate can reach 1,000.
+MAX_EXPANSION = 200
+_ALWAYS_UNPACKED = 1 << 26
+
+
+@dataclass(frozen=True)
+class File:
+    """A file on disk, or the `member` of a zip archive."""
+
+    path: Path
+    member: str | None = None
+
+    def __str__(self) -> str:
+        return str(self.path if self.member is None else f"{self.path}/{PurePosixPath(self.member)}")
+
+    @property
+    def name(self) -> str:
+        """The name in lower case, without folders and `.gz`."""
+        return PurePosixPath(self.member or self.path.name).name.lower().removesuffix(".gz")
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(self.name).suffix
+
+    @property
+    def folder(self) -> PurePosixPath:
+        return PurePosixPath(str(self)).parent
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        try:
+            with ExitStack() as stack:
+                stream: Any = stack.enter_context(open(self.path, "rb"))
+                packed = stream
+                if self.member is not None:
+                    archive = stack.enter_context(zipfile.ZipFile(stream))
+                    if archive.getinfo(self.member).flag_bits & 1:
+                        raise InputError(f"{self}: is encrypted; unpack the archive first")
+                    stream = stack.enter_context(archive.open(self.member))
+                if str(self).lower().endswith(".gz"):
+                    stream = io.BufferedReader(_GuardedGzip(self, stream, packed))
+                yield stream
+        except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError) as error:
+            raise InputError(f"{self}: cannot be unpacked, and may be cut short ({error})") from error
+        except UnicodeDecodeError as error:
+            raise InputError(f"{self}: is not UTF-8 text; save it with that encoding") from error
+
+    def blocks(self) -> Iterator[tuple[int, str]]:
+        """Runs of whole lines, each ended by LF, with the number of the first."""
+        with self.open() as stream, io.TextIOWrapper(stream, "utf-8-sig") as text:
+            line = 1
+            while block := text.read(BLOCK_CHARACTERS):
+                block += text.readline(MAX_LINE)
+                if not block.endswith("\n"):
+                    if len(block) >= MAX_LINE:
+                        line += block.count("\n")
+                        raise InputError(f"{self}, line {line}: is over the limit of {MAX_LINE:,} characters")
+                    block += "\n"
+                yield line, block
+                line += block.count("\n")
+
+
+class _GuardedGzip(io.RawIOBase):
+    """A gzip file states no reliable size, so its expansion is checked as it is read."""
+
+    def __init__(self, file: File, stream: IO[bytes], packed: IO[bytes]) -> None:
+        self._file, self._gzip, self._packed = file, gzip.GzipFile(fileobj=stream), packed
+        self._unpacked = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._gzip.readinto(buffer)
+        self._unpacked += count
+        _check_expansion(self._file, self._packed.tell(), self._unpacked)
+        return count
+
+
+def _check_expansion(place: object, packed: int, unpacked: int) -> None:
+    if unpacked > max(_ALWAYS_UNPACKED, MAX_EXPANSION * packed):
+        raise InputError(
+            f"{place}: unpacks to more than {MAX_EXPANSION} times its size, which is the limit; "
+            "if it is sound, unpack it yourself"
+        )
+
+
+def list_files(path: Path) -> list[File]:
+    """The file at `path`, or those in that folder or zip archive, in natural order (2 before 10)."""
+    if path.is_dir():
+        files = []
+        for folder, folders, names in os.walk(path, onerror=_raise):
+            folders[:] = [name for name in folders if _visible(name)]
+            files += [File(Path(folder, name)) for name in names if _visible(name)]
+    elif path.suffix.lower() == ".zip":
+        with File(path).open() as stream, zipfile.ZipFile(stream) as archive:
+            members = [member for member in archive.infolist() if not member.is_dir()]
+        _check_expansion(path, path.stat().st_size, sum(member.file_size for member in members))
+        names = [member.filename for member in members]
+        files = [File(path, name) for name in names if all(map(_visible, PurePosixPath(name).parts))]
+    else:
+        if path.stat() and not path.is_file():
+            raise InputError(f"{path}: is not a regular file; save the graphs to a file first")
+        return [File(path)]
+    return sorted(files, key=_natural_key)
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _visible(name: str) -> bool:
+    return not name.startswith(".") and name != "__MACOSX"
+
+
+def _natural_key(file: File) -> tuple[list[Any], str]:
+    parts = re.split("([0-9]+)", str(file).casefold())
+    return [int(part) if position % 2 else part for position, part in enumerate(parts)], str(file)

@@ -1,0 +1,139 @@
+"""Files of rows without a header, as the TU and OGB formats have them."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from jaxwl._errors import InputError
+from jaxwl._graphs.labels import label_codes
+from jaxwl._readers.cells import is_number, shown, typed
+from jaxwl._readers.files import File
+
+_DIGITS = b"0123456789"
+
+
+def plain_integers(block: str, separator: str) -> np.ndarray | None:
+    """The table in `block` if it is nothing but unsigned integers, at several times a CSV parser's speed."""
+    text, mark = block.encode(), separator.encode()
+    if len(mark) > 1:
+        text, mark = text.replace(mark, mark[:1]), mark[:1]
+    skeleton = text.translate(None, _DIGITS)
+    width = skeleton.index(b"\n") + 1
+    rows = len(skeleton) // width
+    if skeleton != (mark * (width - 1) + b"\n") * rows or len(text) < 2 * len(skeleton):
+        return None
+    values = np.fromstring(text.replace(mark, b" "), np.int64, sep=" ")
+    return values.reshape(rows, width) if len(values) == rows * width and values.max() < 10**18 else None
+
+
+def _lines(block: str) -> Iterator[str]:
+    return (match[0] for match in re.finditer(".+", block))
+
+
+def _is_row(line: str) -> bool:
+    return line.strip(" \t,;")[:1] not in ("", "#", "%")
+
+
+class Rows:
+    """The rows of a file, in order. `kind` is "integer", "real", "label" (one code a row) or "text"."""
+
+    def __init__(self, file: File, kind: str, width: int | None = None, *, keep_blanks: bool = False) -> None:
+        self.file, self.kind, self.width = file, kind, width
+        self._keep_blanks = keep_blanks
+        self._separator: str | None = None
+        self._taken = 0
+        self._rest: np.ndarray | None = None
+        self._blocks = self._parsed()
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return self._blocks
+
+    def place(self, row: int) -> str:
+        """File and line of a row. It reads the file again, so that only errors pay for line numbers."""
+        for first, block in self.file.blocks():
+            numbered = enumerate(block.split("\n")[:-1], first)
+            lines = [number for number, line in numbered if self._keep_blanks or _is_row(line)]
+            if row < len(lines):
+                return f"{self.file}, line {lines[row]}"
+            row -= len(lines)
+        return str(self.file)
+
+    def whole(self) -> np.ndarray:
+        return self._joined(list(self))
+
+    def take(self, count: int, total: int | None, noun: str) -> np.ndarray:
+        """The next `count` rows of a file that must hold one for each of `total` things, if known."""
+        parts = [] if self._rest is None else [self._rest]
+        held = sum(map(len, parts))
+        self._taken += count
+        last = self._taken == total
+        while (held < count or (last and held == count)) and (block := next(self._blocks, None)) is not None:
+            parts.append(block)
+            held += len(block)
+        if held < count or (last and held > count):
+            found = self._taken - count + held + sum(map(len, self._blocks))
+            expected = "more" if total is None else f"{total:,}"
+            raise InputError(f"{self.file}: has {found:,} rows, but there are {expected} {noun}")
+        rows = self._joined(parts)
+        self._rest = rows[count:]
+        return rows[:count]
+
+    def _joined(self, parts: list[np.ndarray]) -> np.ndarray:
+        if not parts:
+            return np.empty((0, self.width or 1), np.int64)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _parsed(self) -> Iterator[np.ndarray]:
+        done = 0
+        for _, block in self.file.blocks():
+            if self._separator is None:
+                if (first := next(filter(_is_row, _lines(block)), None)) is None:
+                    continue
+                self._separator = next((mark for mark in (";", ", ", ",", "\t") if mark in first), " ")
+                self.width = self.width or len(self._cells(first))
+
+            def place(row: int, done: int = done) -> str:
+                return self.place(done + row)
+
+            table = None if self.kind == "text" else plain_integers(block, self._separator)
+            if table is None or table.shape[1] != self.width:
+                lines = block.split("\n")[:-1]
+                if not (lines := lines if self._keep_blanks else list(filter(_is_row, lines))):
+                    continue
+                table = self._table(lines, place)
+            done += len(table)
+            yield label_codes(table, place)[:, None] if self.kind == "label" else table
+
+    def _delimiter(self) -> str | None:
+        return (self._separator or "").strip() or None
+
+    def _cells(self, line: str) -> list[str]:
+        if (delimiter := self._delimiter()) is None:
+            return [cell.strip('"') for cell in line.split()]
+        return [cell.strip().strip('"') for cell in line.split(delimiter)]
+
+    def _table(self, lines: list[str], place: Callable[[int], str]) -> Any:
+        dtype = {"integer": np.int64, "label": np.int64, "real": np.float64}.get(self.kind)
+        try:
+            if dtype is not None:
+                table = np.loadtxt(lines, dtype, delimiter=self._delimiter(), comments=None, ndmin=2)
+                if table.shape[1] == self.width:
+                    return table
+        except ValueError:
+            pass  # the loop below finds the line, or reads the forms that loadtxt does not
+        rows: list[Any] = []
+        for row, line in enumerate(lines):
+            cells: list[Any] = self._cells(line) if _is_row(line) else [""] * (self.width or 1)
+            if len(cells) != self.width:
+                cause = f"expected {self.width} values on the line, but found {len(cells)}"
+                raise InputError(f"{place(row)}: {cause} in {shown(line)}")
+            for column, cell in enumerate(cells if self.kind != "text" else ()):
+                cells[column] = value = typed(cell)
+                whole = not isinstance(value, str) and abs(value) < 1e18 and value == int(value)
+                if (self.kind == "integer" and not whole) or (self.kind == "real" and not is_number(cell)):
+                    wanted = "a number" if self.kind == "real" else "a whole number of up to 18 digits"
+                    raise InputError(f"{place(row)}: {shown(cell)} is not {wanted}")
+            rows.append(tuple(cells))
+        return rows if self.kind == "label" else np.array(rows, dtype or str)
