@@ -1,5 +1,7 @@
 from . import reference as reference
 from ._errors import InputError as InputError
+from ._exact.distances import distance as distance
+from ._exact.distances import pairwise_distances as pairwise_distances
 from ._graphons import sample_graphs as sample_graphs
 from ._graphons import step_graphon as step_graphon
 from ._inputs import as_graphs as as_graphs

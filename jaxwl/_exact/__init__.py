@@ -1,0 +1,1 @@
+"""Exact δW and δP on colour classes. Nothing here imports JAX."""

@@ -1,0 +1,57 @@
+"""The options of an exact computation, checked once."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Literal, TypeAlias
+
+from jaxwl._errors import InputError, check_choice, check_integer
+
+Depth: TypeAlias = int | float | Literal["stable"]
+
+METRICS = ("wasserstein", "prokhorov")
+MAX_DEPTH = 1_000_000
+TOLERANCE = 1e-9
+MEMORY_LIMIT = 4e9
+
+
+@dataclass(frozen=True)
+class Settings:
+    depth: Depth = 3
+    metric: str = "wasserstein"
+    tolerance: float = TOLERANCE
+    memory_limit: float = MEMORY_LIMIT
+
+    def __post_init__(self) -> None:
+        check_choice("metric", self.metric, METRICS)
+        if not isinstance(self.depth, Real | str) or self.depth not in ("stable", math.inf):
+            if isinstance(self.depth, str):
+                raise InputError(f'depth must be an integer, "stable" or math.inf, not {self.depth!r}')
+            check_integer("depth", self.depth, maximum=MAX_DEPTH)
+        for name in ("tolerance", "memory_limit"):
+            value = getattr(self, name)
+            if isinstance(value, bool) or not isinstance(value, Real) or not float(value) > 0:
+                raise InputError(f"{name} must be a positive number, not {value!r}")
+
+    @property
+    def rounds(self) -> int | None:
+        """The depth, if it is the same for every pair."""
+        return None if self.depth in ("stable", math.inf) else int(self.depth)
+
+    @property
+    def entry_bytes(self) -> int:
+        """Memory for each pair of classes: the tables that are alive at once, and the solver's copies."""
+        return 24 + 8 * (self.metric == "prokhorov") + 16 * (self.rounds is None)
+
+    @property
+    def max_entries(self) -> float:
+        return self.memory_limit / self.entry_bytes
+
+    def check_memory(self, rows: int, columns: int, place: str = "a pair of graphs") -> None:
+        if rows * columns > self.max_entries:
+            raise InputError(
+                f"{place}: {rows:,} by {columns:,} colour classes need "
+                f"{rows * columns * self.entry_bytes / 1e9:.3g} GB, above the limit of "
+                f"{self.memory_limit / 1e9:.3g} GB; use the certified lower bound (--bound-only, "
+                "Ensemble.lower_bound), or raise --memory-limit (memory_limit=)"
+            )

@@ -1,0 +1,116 @@
+"""The least cost of shipping all of a light measure into a heavy one."""
+
+from jaxwl._compiled import compiled
+from jaxwl._exact.native import UNIT, Pointer, shifted
+from jaxwl._exact.simplex import NODE_ARRAYS, cost_scale, network_simplex
+
+
+@compiled(inline="always")
+def shipping_cost(
+    heavy: Pointer,
+    heavy_keys: Pointer,
+    rows: int,
+    row_stride: int,
+    light: Pointer,
+    light_keys: Pointer,
+    columns: int,
+    column_stride: int,
+    slack: int,
+    ground: Pointer,
+    work: Pointer,
+    stop: Pointer,
+) -> float:
+    """The cost times UNIT. `slack` is the difference in mass, and a key times its stride indexes `ground`."""
+    total = 0.0
+    if rows == 1:
+        prices = shifted(ground, heavy_keys[0] * row_stride)
+        for column in range(columns):
+            total += light[column] * prices[light_keys[column] * column_stride]
+        return total
+    if columns == 1 and rows <= 16:  # take the nearest points first
+        prices = shifted(ground, light_keys[0] * column_stride)
+        wanted, used = light[0], 0
+        while wanted:
+            least, nearest = 2.0, 0
+            for row in range(rows):
+                price = prices[heavy_keys[row] * row_stride] + 2 * (used >> row & 1)
+                if price < least:
+                    least, nearest = price, row
+            moved = min(wanted, heavy[nearest])
+            total += moved * least
+            wanted, used = wanted - moved, used | 1 << nearest
+        return total
+
+    # A free column takes the slack. It goes first if the light measure lies at the heavy one's upper end.
+    width, first = columns + (slack > 0), 0
+    if slack:
+        lowest, highest = heavy_keys[0] * row_stride, heavy_keys[rows - 1] * row_stride
+        prices = shifted(ground, light_keys[columns // 2] * column_stride)
+        first = 1 if prices[highest] < prices[lowest] else 0
+    free = 0 if first else columns
+    demand, tree = work, shifted(work, columns + 1)
+    cost = shifted(tree, NODE_ARRAYS * (rows + width))
+    scale = cost_scale(rows, width)
+    demand[free] = slack
+    for column in range(columns):
+        demand[first + column] = light[column]
+    for row in range(rows):
+        prices, scaled = shifted(ground, heavy_keys[row] * row_stride), shifted(cost, row * width)
+        scaled[free] = 0
+        for column in range(columns):
+            scaled[first + column] = int(prices[light_keys[column] * column_stride] * scale)
+    network_simplex(heavy, rows, demand, width, cost, tree, stop)
+    for node in range(1, rows + width):
+        row, column = min(node, tree[node]), max(node, tree[node]) - rows
+        if column != free:
+            price = ground[heavy_keys[row] * row_stride + light_keys[column - first] * column_stride]
+            total += tree[rows + width + node] * price
+    return total
+
+
+@compiled(inline="always")
+def line_cost(
+    heavy: Pointer,
+    heavy_places: Pointer,
+    rows: int,
+    light: Pointer,
+    light_places: Pointer,
+    columns: int,
+    slack: int,
+    work: Pointer,
+) -> float:
+    """The cost times UNIT, for points in ascending order on a line.
+
+    Across each gap flows the surplus to its left, less what has been left unshipped so far. That amount
+    rises from 0 to `slack`, so it is the isotonic ℓ1 regression of the surplus, weighted by the gaps.
+    """
+    levels, lengths = work, shifted(work, rows + columns)  # the regression's breakpoints, in ascending order
+    row = column = count = surplus = 0
+    place = min(heavy_places[0], light_places[0])
+    total = 0.0
+    for _ in range(rows + columns):
+        heavy_place = heavy_places[row] if row < rows else 2**62
+        light_place = light_places[column] if column < columns else 2**62
+        gap = min(heavy_place, light_place) - place
+        place += gap
+        level = min(max(surplus, 0), slack)
+        total += float(gap) * abs(surplus - level)
+        unmatched = gap
+        while count and unmatched and levels[count - 1] > level:
+            taken = min(unmatched, lengths[count - 1])
+            total += float(taken) * (levels[count - 1] - level)
+            unmatched -= taken
+            lengths[count - 1] -= taken
+            count -= lengths[count - 1] == 0
+        if level and gap:
+            at = count
+            while at and levels[at - 1] > level:
+                levels[at], lengths[at] = levels[at - 1], lengths[at - 1]
+                at -= 1
+            levels[at], lengths[at] = level, 2 * gap - unmatched
+            count += 1
+        if heavy_place <= light_place:
+            surplus, row = surplus + heavy[row], row + 1
+        else:
+            surplus, column = surplus - light[column], column + 1
+    return total / UNIT
