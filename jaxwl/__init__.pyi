@@ -1,4 +1,5 @@
 from . import reference as reference
+from ._ensemble.ensemble import Ensemble as Ensemble
 from ._errors import InputError as InputError
 from ._exact.distances import distance as distance
 from ._exact.distances import pairwise_distances as pairwise_distances

@@ -83,3 +83,14 @@ def check_header(path: PathLike, header: Mapping[str, Any], kind: str) -> None:
             f"{path}: has format version {header.get('format_version')}, and this jaxwl reads version "
             f"{FORMAT_VERSION}; upgrade jaxwl"
         )
+
+
+@contextmanager
+def naming_file(path: PathLike) -> Iterator[None]:
+    """Put the file's name before any complaint about a record that was read from it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{path}: is damaged ({error!r})") from error

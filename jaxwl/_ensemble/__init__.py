@@ -1,0 +1,1 @@
+"""Ensembles: packing graphs, running frozen members on devices, and comparing the rows."""
