@@ -30,7 +30,7 @@ def cache_compilations() -> None:
     import jax
     import platformdirs
 
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         folder = platformdirs.user_cache_path("jaxwl") / "compiled"
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float
 
 from jaxwl._ensemble.runner import Runner, Weights
 from jaxwl._graphs import GraphSet, Signals
-from jaxwl._models.certified import Certified, folded_attributes
+from jaxwl._models.certified import PLACES, Certified, folded_attributes, label_buckets
 from jaxwl._models.mpnn import arc_masses, node_masses
 from jaxwl._models.quantiles import quantile_means
 from jaxwl._models.segments import exact_sums, rows_at
@@ -28,7 +28,7 @@ class CertifiedRunner(Runner):
         def one(weights: Weights, *arguments: Any) -> Any:
             return self.member.apply({"params": weights}, *arguments, method=method)
 
-        return jax.vmap(one, (0, *axes), 1)(weights, *arguments)
+        return jax.vmap(one, (0, *axes), -1)(weights, *arguments)
 
     def _propagate(self, weights: Weights, batch: jraph.GraphsTuple) -> tuple[Array, Array]:
         """Every member's value at every node, and each node's |α_u|."""
@@ -68,14 +68,12 @@ class CertifiedRunner(Runner):
 
     def _pool_by_label(self, weights: Weights, batch: jraph.GraphsTuple, values: Array) -> Array:
         nodes: Any = batch.nodes
-        count, buckets = len(batch.n_node), self.member.buckets
-        bucket, places = self._across(
-            weights, "by_label", (1, None, None), values, nodes["label"], "attributes" in nodes
-        )
-        slots = (nodes["graph"][:, None] * self.members + jnp.arange(self.members)[None]) * buckets + bucket
-        terms = (node_masses(batch)[:, None, None] * places).reshape(slots.size, -1)
-        sums = exact_sums(terms, slots.reshape(-1), count * self.members * buckets, len(values))
-        sums = sums.reshape(count, self.members, -1)
+        count, buckets = len(batch.n_node), self.member.width // PLACES
+        bucket, spares = label_buckets(nodes["label"], buckets)
+        places = self._across(weights, "place", (1, None, None), values, spares, "attributes" in nodes)
+        terms = (node_masses(batch)[:, None, None] * places).reshape(len(values), -1)
+        sums = exact_sums(terms, nodes["graph"] * buckets + bucket, count * buckets, len(values))
+        sums = sums.reshape(count, -1, self.members).transpose(0, 2, 1)
         return jnp.pad(sums, ((0, 0), (0, 0), (0, self.member.width - sums.shape[2])))
 
     def _allowance(

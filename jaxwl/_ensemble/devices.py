@@ -13,7 +13,7 @@ from jaxwl._compiled import core_count, map_in_threads
 
 def local_devices() -> tuple[Any, ...]:
     """The device that `jax.default_device` names, or else all of this process's."""
-    chosen = jax.config.jax_default_device
+    chosen = jax.config.values["jax_default_device"]
     if chosen is None or isinstance(chosen, str):
         return tuple(jax.local_devices(backend=chosen))
     return (chosen,)

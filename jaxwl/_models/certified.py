@@ -13,7 +13,7 @@ from jaxwl._errors import check_integer
 from jaxwl._models.codes import hashed, spread
 from jaxwl._models.member import Member, Uniform, matmul
 
-_RAMPS = 2  # on each side of the hub, for each label
+PLACES = 5  # floats for each label: a stem, and two ramps on each side of the hub
 _LOWEST_KNEE = 0.05  # below it the degree member is nearly exact
 
 
@@ -35,7 +35,7 @@ class Certified(Member):
     width: int = 127
 
     def __post_init__(self) -> None:
-        check_integer("width", self.width, minimum=1 + 2 * _RAMPS)
+        check_integer("width", self.width, minimum=PLACES)
         super().__post_init__()
 
     @nn.nowrap
@@ -95,29 +95,26 @@ class Certified(Member):
         """The scalar that is pooled, where nodes have attributes."""
         return (1 - self.weights["own"]) * states + self.weights["own"] * tones
 
-    @property
-    def buckets(self) -> int:
-        return self.width // (1 + 2 * _RAMPS)
-
-    def by_label(
-        self, values: Float[Array, " n"], labels: Int[Array, " n"], has_attributes: bool
-    ) -> tuple[Int[Array, " n"], Float[Array, "n 5"]]:
-        """Each node's bucket, and its place on a star-shaped tree: a stem, then left or right of the hub.
+    def place(
+        self, values: Float[Array, " n"], spares: Int[Array, " n"], has_attributes: bool
+    ) -> Float[Array, "n 5"]:
+        """Where each node lies on its label's branch of a tree: up a stem, then left or right of the hub.
 
         The coordinates add up to at most 1/2, so nodes with different labels lie at most 1 apart.
         """
         hub, reach = self.weights["hub"], self.weights["reach"]
         if has_attributes:
             hub, reach = (jnp.where(self.weights["own"] == 1, 0.5, x) for x in (hub, reach))
-        step = reach / _RAMPS
-        sides = [side * (values - hub) - k * step for side in (1, -1) for k in range(_RAMPS)]
-        place = jnp.stack(
-            [jnp.full_like(values, 0.5 - reach), *(jnp.clip(x, 0, step) for x in sides)], axis=1
-        )
-        # Labels that are close as integers never share a bucket.
-        slots = place.shape[1] * self.buckets
-        shift = (hashed(labels // slots, self.weights["salt"]) % slots).astype(jnp.int32)
-        slot = (labels % slots + shift) % slots
-        # A member that reaches nowhere is the label histogram, and has room for five times the buckets.
-        histogram = 0.5 * jax.nn.one_hot(slot // self.buckets, place.shape[1], dtype=jnp.float32)
-        return slot % self.buckets, jnp.where(reach > 0, place, histogram)
+        axis, step = jnp.arange(PLACES)[None], reach / 2
+        side, ramp = 1 - 2 * (axis % 2), (axis - 1) // 2
+        ramps = jnp.clip(side * (values - hub)[:, None] - ramp * step, 0, step)
+        # A member that reaches nowhere is the label histogram, and spends its ramps on telling labels apart.
+        stem = jnp.where(reach > 0, 0, spares)[:, None]
+        return jnp.where(axis == stem, 0.5 - reach, ramps)
+
+
+def label_buckets(labels: Int[Array, " n"], buckets: int) -> tuple[Int[Array, " n"], Int[Array, " n"]]:
+    """A bucket and a spare digit below PLACES for each label. Close integers never share a bucket."""
+    slots = PLACES * buckets
+    slot = (labels % slots + (hashed(labels // slots, 0) % slots).astype(jnp.int32)) % slots
+    return slot % buckets, slot // buckets

@@ -27,15 +27,14 @@ def exact_sums(
     """
     headroom = max(longest - 1, 1).bit_length()
     step = 31 - headroom
-    limbs, rest = [], terms * 2.0**30
+    sums, rest = [], terms * 2.0**30
     for _ in range(1 + max(0, -(-(headroom - 1) // step))):
-        whole = jnp.round(rest)
-        limbs.append(whole.astype(jnp.int32))
-        rest = (rest - whole) * 2.0**step
-    sums = jax.ops.segment_sum(jnp.stack(limbs, axis=1), segments, count, mode="promise_in_bounds")
-    total = sums[:, -1].astype(jnp.float32)
-    for limb in reversed(range(len(limbs) - 1)):
-        total = sums[:, limb].astype(jnp.float32) + total * 2.0**-step
+        limb = jnp.round(rest)
+        sums.append(jax.ops.segment_sum(limb.astype(jnp.int32), segments, count, mode="promise_in_bounds"))
+        rest = (rest - limb) * 2.0**step
+    total = sums.pop().astype(jnp.float32)
+    while sums:
+        total = sums.pop().astype(jnp.float32) + total * 2.0**-step
     return total * 2.0**-30
 
 
