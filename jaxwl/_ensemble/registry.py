@@ -18,7 +18,7 @@ class Recipe(NamedTuple):
 
 
 MODELS = {
-    "certified": Recipe("certified.Certified", "certified.CertifiedRunner", 8),
+    "certified": Recipe("certified.Certified", "certified.CertifiedRunner", 12),
     "gin": Recipe("classic.GIN", "trees.TreeRunner", 4),
     "graphconv": Recipe("classic.GraphConv", "trees.TreeRunner", 4),
 }

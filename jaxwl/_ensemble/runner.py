@@ -78,7 +78,7 @@ class Runner:
 
     def pack(self, graphs: GraphSet) -> Iterator[jraph.GraphsTuple]:
         """Batches in input order. On a CPU they are small enough to stay in its cache."""
-        usual = packing.usual_capacity(graphs, 2**14 if on_cpu() else 2**16)
+        usual = packing.usual_capacity(graphs, 2**13 if on_cpu() else 2**16)
         for start, stop, room in packing.split(graphs, usual):
             yield packing.pack(graphs.slice(start, stop), np.arange(start, stop), room)
 

@@ -14,7 +14,7 @@ from jaxwl._models.codes import hashed, spread
 from jaxwl._models.member import Member, Uniform, matmul
 
 PLACES = 5  # floats for each label: a stem, and two ramps on each side of the hub
-_LOWEST_KNEE = 0.05  # below it the degree member is nearly exact
+_LOWEST_KNEE = 0.07  # below it the degree member is nearly exact
 
 
 def _wrapped(values: Array, period: float) -> Array:
@@ -32,7 +32,7 @@ def folded_attributes(nodes: Mapping[str, Array]) -> Float[Array, "n d"]:
 class Certified(Member):
     """One member, in pieces that the ensemble maps over its members. `width` is the floats that it pools into."""
 
-    width: int = 127
+    width: int = 85
 
     def __post_init__(self) -> None:
         check_integer("width", self.width, minimum=PLACES)
@@ -46,20 +46,22 @@ class Certified(Member):
 
     @nn.nowrap
     def draw(self, rng: np.random.Generator, members: int) -> dict[str, np.ndarray]:
-        """Member 0 is the degree, every eighth from 1 a zigzag, and the rest are hinges on a log scale."""
+        """Member 0 is the degree, every twelfth from 1 a zigzag, and the rest are hinges with stratified knees."""
         index = np.arange(members)
-        zigzag = index % 8 == 1
+        zigzag = index % 12 == 1
         hinge = ~zigzag & (index > 0)
         strata = (np.cumsum(hinge) - 0.5 + rng.uniform(-0.1, 0.1, members)) / max(hinge.sum(), 1)
-        # Rounded, so that no platform's last bit of a power reaches the fingerprint.
-        knee = np.where(hinge, _LOWEST_KNEE ** (1 - strata), zigzag * rng.uniform(0.5, 1, members)).round(5)
+        # Even steps in the cube root are fine enough for sparse graphs and for dense ones. Rounding keeps
+        # a platform's last bit of the power out of the fingerprint.
+        knee = (strata + (1 - strata) * _LOWEST_KNEE ** (1 / 3)) ** 3
+        knee = np.where(hinge, knee, zigzag * rng.uniform(0.5, 1, members)).round(5)
         hub = np.where(hinge, knee / 2, zigzag * _LOWEST_KNEE / 3)
         weights = {
             "knee": knee,
             "zigzag": zigzag,
-            "gate": np.where(index % 3 == 1, 0.25, 0),
+            "gate": np.where(zigzag, 0.5, 0.08 * (index % 3 == 1)),
             "blend": np.where(index % 3 == 1, 0.5, 0),
-            "own": np.array([0, 0.5, 1, 1, 0, 1, 0, 1])[index % 8],
+            "own": np.array([0, 0.5, 1, 0, 1, 1])[index % 6],
             "hub": hub,
             "reach": np.where(hinge, hub / 2, hub),
             "salt": rng.integers(2**20, size=members),
