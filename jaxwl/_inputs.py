@@ -1,12 +1,12 @@
 """The way in: whatever a user passes as graphs becomes a `GraphSet` here."""
 
-import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from jaxwl._errors import InputError
 from jaxwl._graphs import GraphSet
-from jaxwl._graphs.convert import Fields, from_memory
+from jaxwl._graphs.convert import from_memory, items_of
+from jaxwl._graphs.fields import Fields
 from jaxwl._readers import ReadOptions, read_graphs
 from jaxwl._storage import PathLike
 
@@ -16,9 +16,16 @@ if TYPE_CHECKING:
 
 def to_graph_set(data: Any, fields: Fields = Fields()) -> GraphSet:  # noqa: B008
     """What every public call does with its graphs."""
-    if isinstance(data, str | os.PathLike):
-        return read_graphs(data, ReadOptions(**vars(fields)))
-    return data if isinstance(data, GraphSet) else from_memory(data, fields)
+    if isinstance(data, GraphSet):
+        return data
+    items = [data] if is_path(data) else items_of(data)
+    return from_memory(
+        (read_graphs(item, ReadOptions(**vars(fields))) if is_path(item) else item for item in items), fields
+    )
+
+
+def is_path(data: Any) -> bool:
+    return isinstance(data, str) or hasattr(type(data), "__fspath__")
 
 
 def to_one_graph(data: Any, name: str) -> GraphSet:
@@ -42,10 +49,13 @@ def as_graphs(
 ) -> "jraph.GraphsTuple":
     """Validate one graph or many, and return them as one canonical `jraph.GraphsTuple`.
 
+    It takes GraphsTuples, NetworkX graphs, PyTorch Geometric data, NumPy and SciPy adjacency matrices and
+    paths, alone or in any iterable.
+
     Args:
         label, attributes, mass: the names of the node values to use, where values have names.
         weight, edge_label: the same for edge values.
-        symmetrize: treat the arcs of a directed graph as undirected edges.
+        symmetrize: treat arcs as undirected edges, each with the larger weight of its two directions.
         attribute_scale: a factor for all attributes. Attributes 1 or more apart count as wholly different.
 
     >>> import networkx as nx
@@ -70,6 +80,7 @@ def read(
     id_column: str | None = None,
     smiles_column: str | None = None,
     columns: Sequence[str] | None = None,
+    skip_invalid: bool = False,
     symmetrize: bool = False,
     attribute_scale: float = 1.0,
 ) -> "jraph.GraphsTuple":
@@ -85,7 +96,15 @@ def read(
         id_column: the column that names each graph, in an edge table or a SMILES table.
         smiles_column: the column of molecules, if it is not called "smiles".
         columns: names for the columns of a table that has no header.
+        skip_invalid: leave out the rows of a SMILES table that are no molecule, with their targets.
         label, attributes, mass, weight, edge_label, symmetrize, attribute_scale: as in `as_graphs`.
+
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "edges.csv")
+    ...     _ = path.write_text("graph,source,target\\na,1,2\\nb,1,2\\nb,2,3\\n")
+    ...     read(path).n_node.tolist()
+    [2, 3]
     """
     options = {name: value for name, value in locals().items() if name != "path"}
     return read_graphs(path, ReadOptions(**options)).to_tuple()

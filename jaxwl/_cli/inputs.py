@@ -45,6 +45,7 @@ _OPTIONS = (
     _option("symmetrize", bool, False, "Treat the arcs of a directed graph as undirected edges."),
     _option("id_column", str | None, None, "The column that names each graph in a table."),
     _option("smiles_column", str | None, None, "The column of molecules, if it is not called smiles."),
+    _option("skip_invalid", bool, False, "Leave out the rows of a SMILES table that are no molecule."),
     _option("columns", str | None, None, "Names for a table without a header, such as graph,source,target."),
     _option(
         "format", str | None, None, "tu, ogb, graph6, edges, smiles, graphml, gml or json.", "--input-format"

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from jaxwl._errors import InputError
+from jaxwl._graphs.arcs import undirected_arcs
 from jaxwl._graphs.graph_set import GraphSet, offsets_of
 from jaxwl._graphs.labels import label_codes
 
@@ -45,6 +46,7 @@ def build_graphs(
     targets: Any = None,
     ids: Any = None,
     directed: Any = False,
+    symmetrize: bool = False,
     attribute_scale: float = 1.0,
     places: Places = Places(),  # noqa: B008
 ) -> GraphSet:
@@ -52,11 +54,15 @@ def build_graphs(
 
     Edges may come in any order, once, in both directions or repeated. `edge_counts`, if given, says how
     many consecutive edges each graph claims. `directed` (one flag, or one an edge) marks arcs whose reverse
-    must be listed too.
+    must be listed too. `symmetrize` lifts that rule, and gives an edge the larger weight of its two arcs.
     """
-    sizes = _integers(sizes, "the node counts")
-    senders, receivers = _integers(senders, "senders"), _integers(receivers, "receivers")
     graph_place = places.graph or (lambda graph: f"graph {graph}")
+
+    def span() -> str:
+        return graph_place(0) + " and the rest of its batch" * (np.size(sizes) > 1)
+
+    sizes = _integers(sizes, span, "n_node")
+    senders, receivers = _integers(senders, span, "senders"), _integers(receivers, span, "receivers")
     if (sizes <= 0).any():
         raise InputError(f"{graph_place(int((sizes <= 0).argmax()))}: has no nodes")
     if len(sizes):
@@ -65,15 +71,17 @@ def build_graphs(
     node_count = int(node_offsets[-1])
     node_place = places.node or _place_within(node_offsets, graph_place, "node")
 
-    _check_lengths(len(senders), "edges", receivers=receivers, weights=weights, edge_labels=edge_labels)
-    _check_lengths(node_count, "nodes", labels=labels, attributes=attributes, masses=masses)
+    _check_lengths(span, len(senders), "edges", receivers=receivers, weights=weights, edge_labels=edge_labels)
+    _check_lengths(span, node_count, "nodes", labels=labels, attributes=attributes, masses=masses)
     if edge_counts is not None:
-        edge_counts = _integers(edge_counts, "the edge counts")
-    _check_lengths(len(sizes), "graphs", edge_counts=edge_counts, targets=targets, ids=ids)
+        edge_counts = _integers(edge_counts, span, "n_edge")
+    _check_lengths(span, len(sizes), "graphs", edge_counts=edge_counts, targets=targets, ids=ids)
     edge_place = places.edge or (lambda edge: f"edge {edge}")
     if edge_counts is not None:
         if (edge_counts < 0).any() or edge_counts.sum() != len(senders):
-            raise InputError(f"n_edge counts {edge_counts.sum():,} edges, but {len(senders):,} are listed")
+            raise InputError(
+                f"{span()}: n_edge counts {edge_counts.sum():,} edges, but {len(senders):,} are listed"
+            )
         edge_place = places.edge or _place_within(offsets_of(edge_counts), graph_place, "edge")
     _check_endpoints(sizes, senders, receivers, edge_counts, edge_place)
 
@@ -82,7 +90,9 @@ def build_graphs(
         values["weights"] = _checked_weights(weights, edge_place)
     if edge_labels is not None:
         values["edge_labels"] = label_codes(edge_labels, edge_place)
-    owners, neighbors, values = _undirected_arcs(senders, receivers, values, directed, edge_place)
+    owners, neighbors, values = undirected_arcs(
+        senders, receivers, values, sizes, directed, symmetrize, edge_place
+    )
     return GraphSet(
         node_offsets,
         offsets_of(np.bincount(owners, minlength=node_count)),
@@ -104,19 +114,21 @@ def _place_within(offsets: np.ndarray, graph_place: Place, noun: str) -> Place:
     return place
 
 
-def _integers(values: Any, name: str) -> np.ndarray:
+def _integers(values: Any, place: Callable[[], str], name: str) -> np.ndarray:
     array = np.asarray(() if values is None else values)
     if array.ndim > 1 or (array.size and array.dtype.kind not in "iu"):
-        raise InputError(f"{name} must be a 1-D array of integers, not {array.dtype} of shape {array.shape}")
+        found = f"{array.dtype} of shape {array.shape}"
+        raise InputError(f"{place()}: {name} must be a 1-D array of integers, not {found}")
     return np.atleast_1d(array if array.dtype == np.int32 else array.astype(np.int64, copy=False))
 
 
-def _check_lengths(count: int, noun: str, **arrays: Any) -> None:
+def _check_lengths(place: Callable[[], str], count: int, noun: str, **arrays: Any) -> None:
     for name, array in arrays.items():
         if array is not None:
             length = len(array) if isinstance(array, list | tuple) or np.ndim(array) else "no"
             if length != count:
-                raise InputError(f"there are {count} {noun}, but {length} rows of {name.replace('_', ' ')}")
+                cause = f"there are {count} {noun}, but {length} rows of {name.replace('_', ' ')}"
+                raise InputError(f"{place()}: {cause}")
 
 
 def _check_endpoints(
@@ -124,17 +136,29 @@ def _check_endpoints(
 ) -> None:
     if not len(senders):
         return
+    if edge_counts is not None:
+        # The usual case, in four passes that write nothing. The general one below finds the faulty edge.
+        used = edge_counts > 0
+        starts, offsets = offsets_of(edge_counts)[:-1][used], offsets_of(sizes)
+        if all(
+            (np.minimum.reduceat(ends, starts) >= offsets[:-1][used]).all()
+            and (np.maximum.reduceat(ends, starts) < offsets[1:][used]).all()
+            for ends in (senders, receivers)
+        ):
+            return
     graph_of = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
     for ends in (senders, receivers):
         if ends.min() < 0 or ends.max() >= len(graph_of):
             edge = int(((ends < 0) | (ends >= len(graph_of))).argmax())
-            raise InputError(f"{place(edge)}: the edge ends at a missing node ({len(graph_of):,} exist)")
+            raise InputError(f"{place(edge)}: the edge ends at a missing node")
     homes = graph_of.take(senders)
     strays = homes != graph_of.take(receivers)
     if edge_counts is not None:
         strays |= homes != np.repeat(np.arange(len(sizes), dtype=np.int32), edge_counts)
     if strays.any():
-        raise InputError(f"{place(int(strays.argmax()))}: the edge leads into another graph")
+        raise InputError(
+            f"{place(int(strays.argmax()))}: the edge ends at a missing node, or leads into another graph"
+        )
 
 
 def _finite_rows(values: Any, noun: str, place: Place) -> np.ndarray:
@@ -185,7 +209,7 @@ def _checked_weights(weights: Any, place: Place) -> np.ndarray:
         edge = int(outside.argmax())
         raise InputError(
             f"{place(edge)}: the edge weight {weights[edge]:g} is outside [0, 1]; rescale all weights "
-            "by one factor, or ignore them (name no weight; for a matrix, pass `matrix != 0`)"
+            "by one factor, or ignore them (leave out --weight, weight=; for a matrix, pass `matrix != 0`)"
         )
     return weights
 
@@ -203,58 +227,3 @@ def _checked_masses(masses: Any, offsets: np.ndarray, graph_place: Place, node_p
         )
     # Masses that are already normalised stay bit for bit, whatever order they were summed in.
     return masses / np.repeat(np.where(np.abs(totals - 1) < 1e-14, 1, totals), np.diff(offsets))
-
-
-def _undirected_arcs(
-    senders: np.ndarray, receivers: np.ndarray, values: dict[str, np.ndarray], directed: Any, place: Place
-) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
-    """Both arcs of every distinct edge, in CSR order: their owners, neighbours and values."""
-    senders64, receivers64 = senders.astype(np.int64, copy=False), receivers.astype(np.int64, copy=False)
-    forward, backward = (receivers64 << 32) | senders64, (senders64 << 32) | receivers64
-    if (forward[1:] > forward[:-1]).all() and _mirrors(forward, backward, values):
-        return receivers64, senders.copy(), values
-
-    if np.any(directed):
-        lonely = ~np.isin(backward, forward) & directed
-        if "weights" in values:
-            lonely &= values["weights"] > 0
-        if lonely.any():
-            raise InputError(
-                f"{place(int(lonely.argmax()))}: the graph is directed and this arc has no reverse; "
-                "pass --symmetrize (symmetrize=True) to treat arcs as undirected edges"
-            )
-    keys = np.concatenate([forward, backward])
-    if values:
-        edges = np.argsort(keys)
-        keys, edges = keys[edges], edges % max(len(senders), 1)
-    else:
-        keys.sort()
-    kept = np.ones(len(keys), bool)
-    kept[1:] = keys[1:] != keys[:-1]
-    values = {name: array[edges] for name, array in values.items()}
-    for name, array in values.items():
-        if (conflicts := ~kept[1:] & (array[1:] != array[:-1])).any():
-            at = int(conflicts.argmax())
-            cause = f"conflicting {name.replace('_', ' ')}"
-            if name == "weights":
-                cause += f" {array[at]:g} and {array[at + 1]:g}"
-            raise InputError(
-                f"{place(int(edges[at : at + 2].max()))}: the edge is repeated with {cause}; "
-                "make them equal or ignore them (--symmetrize, symmetrize=True, is for one-way arcs)"
-            )
-    if "weights" in values:
-        kept &= values["weights"] > 0
-    keys = keys[kept]
-    return keys >> 32, keys & 0xFFFFFFFF, {name: array[kept] for name, array in values.items()}
-
-
-def _mirrors(forward: np.ndarray, backward: np.ndarray, values: dict[str, np.ndarray]) -> bool:
-    """Whether sorted arcs are canonical already: each has its reverse, with equal values and some weight."""
-    if not values:
-        return np.array_equal(np.sort(backward), forward)
-    reverse = np.argsort(backward)
-    return (
-        np.array_equal(backward[reverse], forward)
-        and all(np.array_equal(array[reverse], array) for array in values.values())
-        and ("weights" not in values or bool(values["weights"].all()))
-    )

@@ -172,6 +172,9 @@ def concatenate(sets: Sequence[GraphSet], names: Sequence[str] | None = None) ->
 
     Edge labels, targets and ids are kept if every set that could have them does.
     """
+    if len(sets) > 1 and not all(map(len, sets)):  # an empty set has no say in the kinds of signal
+        kept = [position for position, graphs in enumerate(sets) if len(graphs)] or [0]
+        sets, names = [sets[at] for at in kept], names and [names[at] for at in kept]
     if len(sets) == 1:
         return sets[0]
     starts = offsets_of([len(graphs) for graphs in sets])

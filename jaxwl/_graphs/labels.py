@@ -1,7 +1,7 @@
 """Label codes: 64-bit integers that depend on the label alone, so they mean the same in every file."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from numbers import Real
 from typing import Any
 
@@ -31,9 +31,17 @@ def label_codes(labels: Any, place: Callable[[int], str]) -> np.ndarray:
     return np.array(codes, np.int64)
 
 
+def set_codes(codes: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """One code for each run of distinct codes, whatever their order. A run of one keeps its code."""
+    alone = np.diff(starts, append=len(codes)) == 1
+    return np.where(alone, codes[starts], np.add.reduceat(_mix(codes), starts))
+
+
 def _hashable(label: Any) -> Any:
     label = label.tolist() if hasattr(label, "tolist") else label
-    return tuple(map(_hashable, label)) if isinstance(label, list | tuple | set | dict) else label
+    if isinstance(label, list | tuple):
+        return tuple(map(_hashable, label))
+    return label if isinstance(label, Hashable) else type(label)  # `_code` refuses a type
 
 
 def _code(label: Any, place: Callable[[int], str]) -> int:

@@ -2,12 +2,9 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 from jaxwl._errors import InputError, check_choice
-from jaxwl._graphs.convert import Fields
-
-Names: TypeAlias = str | Sequence[str] | None
+from jaxwl._graphs.fields import Fields, Names, listed
 
 SIGNALS = ("auto", "labels", "attributes", "both", "none")
 
@@ -22,6 +19,8 @@ class ReadOptions(Fields):
     id_column: str | None = None
     smiles_column: str | None = None
     columns: Sequence[str] | None = None
+    skip_invalid: bool = False
+    with_targets: bool = True  # a job that only embeds need not hold them
 
     def __post_init__(self) -> None:
         check_choice("signals", self.signals, SIGNALS)
@@ -59,7 +58,3 @@ class Report:
         """Record the values in the file that no option chose."""
         taken = {name for names in used for name in listed(names)}
         self.unused |= dict.fromkeys(name for name in available if name not in taken)
-
-
-def listed(names: Names) -> list[str]:
-    return [] if names is None else [names] if isinstance(names, str) else list(names)

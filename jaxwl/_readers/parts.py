@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxwl._errors import InputError
+from jaxwl._graphs.fields import Names, listed
 from jaxwl._readers.cells import is_number, shown, typed_targets
 from jaxwl._readers.files import File
 from jaxwl._readers.numbers import Rows
-from jaxwl._readers.options import Names, ReadOptions, Report, listed
+from jaxwl._readers.options import ReadOptions, Report
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,109 @@
+"""From edges as users list them to both arcs of each distinct edge, in CSR order."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from jaxwl._errors import InputError
+from jaxwl._graphs.labels import set_codes
+
+Values: TypeAlias = dict[str, np.ndarray]
+
+
+def undirected_arcs(
+    senders: np.ndarray,
+    receivers: np.ndarray,
+    values: Values,
+    sizes: np.ndarray,
+    directed: Any,
+    symmetrize: bool,
+    place: Callable[[int], str],
+) -> tuple[np.ndarray, np.ndarray, Values]:
+    """The owners, neighbours and values of the arcs. No edge may leave its graph; `sizes` counts their nodes."""
+    if not len(senders):
+        return receivers, senders, values
+    # A key is owner * 2^bits + neighbour. A neighbour is within 2^(bits - 1) of its owner, so keys sort as
+    # the pairs do, and mostly fit 32 bits, where they sort twice as fast.
+    bits = int(sizes.max()).bit_length() + 1
+    dtype = np.uint32 if (int(sizes.sum()) + 1) * ((1 << bits) + 1) < 2**32 else np.uint64
+    left, right = senders.astype(dtype), receivers.astype(dtype)
+    forward, backward = (right << bits) + left, (left << bits) + right
+    if (forward[1:] > forward[:-1]).all() and _mirrors(forward, backward, values):
+        return receivers, senders.copy(), values
+
+    if "weights" in values:
+        _check_repeats(forward, values["weights"], place)
+    if not symmetrize and np.any(directed):
+        lonely = ~np.isin(backward, forward, kind="sort") & directed
+        if "weights" in values:
+            lonely &= values["weights"] > 0
+        if lonely.any():
+            raise InputError(
+                f"{place(int(lonely.argmax()))}: the graph is not symmetric, as this arc has no reverse; "
+                "pass --symmetrize (symmetrize=True) to treat arcs as undirected edges"
+            )
+    keys = np.concatenate([forward, backward])
+    if values:
+        order = np.argsort(keys)
+        keys, edges = keys[order], order % len(senders)
+    else:
+        keys.sort()
+    firsts = np.ones(len(keys), bool)
+    firsts[1:] = keys[1:] != keys[:-1]
+    keys = keys[firsts]
+    merged = {}
+    if "edge_labels" in values:
+        merged["edge_labels"] = _merged_labels(values["edge_labels"][edges], firsts)
+    if "weights" in values:
+        weights = values["weights"][edges]
+        if not symmetrize and (uneven := ~firsts[1:] & (weights[1:] != weights[:-1])).any():
+            raise _conflict(weights, edges, int(uneven.argmax()), place, _TAKE_LARGER)
+        merged["weights"] = np.maximum.reduceat(weights, np.flatnonzero(firsts))
+        present = merged["weights"] > 0
+        keys, merged = keys[present], {name: array[present] for name, array in merged.items()}
+    # key = owner * (2^bits + 1) + (neighbour - owner)
+    owners = (keys + dtype(1 << (bits - 1))) // dtype((1 << bits) + 1)
+    return owners.astype(np.int32), (keys - (owners << bits)).astype(np.int32), merged
+
+
+_TAKE_LARGER = "pass --symmetrize (symmetrize=True) to take the larger"
+
+
+def _mirrors(forward: np.ndarray, backward: np.ndarray, values: Values) -> bool:
+    """Whether sorted arcs are canonical already: each has its reverse, with equal values and some weight."""
+    if not values:
+        return np.array_equal(np.sort(backward), forward)
+    reverse = np.argsort(backward)
+    return (
+        np.array_equal(backward[reverse], forward)
+        and all(np.array_equal(array[reverse], array) for array in values.values())
+        and ("weights" not in values or bool(values["weights"].all()))
+    )
+
+
+def _check_repeats(keys: np.ndarray, weights: np.ndarray, place: Callable[[int], str]) -> None:
+    edges = np.argsort(keys)
+    keys, weights = keys[edges], weights[edges]
+    if (conflicts := (keys[1:] == keys[:-1]) & (weights[1:] != weights[:-1])).any():
+        raise _conflict(weights, edges, int(conflicts.argmax()), place, "merge the repeats")
+
+
+def _conflict(
+    weights: np.ndarray, edges: np.ndarray, at: int, place: Callable[[int], str], remedy: str
+) -> InputError:
+    low, high = sorted(weights[at : at + 2].tolist())
+    return InputError(
+        f"{place(int(edges[at : at + 2].max()))}: the edge has conflicting weights {low} and {high}; "
+        f"{remedy}, or ignore the weights (leave out --weight, weight=)"
+    )
+
+
+def _merged_labels(labels: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    """An edge that is listed with several labels is labelled by the set of them."""
+    if (firsts[1:] | (labels[1:] == labels[:-1])).all():
+        return labels[firsts]
+    labels = labels[np.lexsort((labels, np.cumsum(firsts)))]
+    distinct = firsts.copy()
+    distinct[1:] |= labels[1:] != labels[:-1]
+    return set_codes(labels[distinct], np.flatnonzero(firsts[distinct]))
