@@ -14,7 +14,7 @@ import numpy as np
 from jaxwl._compiled import compiled
 from jaxwl._exact.native import UNIT
 from jaxwl._graphs import GraphSet
-from jaxwl._refinement import Classes, _leading_bits, _scatter, group_multisets, refine
+from jaxwl._refinement import Classes, _scatter, group_multisets, refine
 
 
 class Measures(NamedTuple):
@@ -80,14 +80,19 @@ def graph_measures(graphs: GraphSet, blocks: np.ndarray, level: Level) -> Measur
     return _arranged(graphs, classes, blocks, level, classes.parents[:0])[0]
 
 
+def leading_digits(weights: np.ndarray) -> np.ndarray:
+    """Weights rounded to the 44 bits that refinement compares."""
+    return ((weights.view(np.uint64) + np.uint64(256)) & ~np.uint64(511)).view(np.float64)
+
+
 def _arranged(
     graphs: GraphSet, classes: Classes, starts: np.ndarray, below: Level, parents: np.ndarray
 ) -> tuple[Measures, np.ndarray, np.ndarray]:
     order = below.scores + below.attributes[:, 0] if below.attributes.shape[1] else below.scores
     weights = classes.weights
     if graphs.weights is not None or graphs.masses is not None:
-        # Refinement merges weights that agree to 44 bits. Keep just those, whichever node came first.
-        weights = (_leading_bits.py_func(weights.view(np.uint64)) << np.uint64(9)).view(np.float64)
+        # Keep only what the nodes of a class agree on, so that it does not matter which came first.
+        weights = leading_digits(weights)
     keys = classes.keys.astype(np.int64)
     masses, labels, places = np.empty((3, len(keys)), np.int64)
     totals, digests, local_parents = np.empty((3, classes.size), np.int64)

@@ -44,3 +44,13 @@ def is_set(typing_context: Any, flag: Any) -> Any:
         return builder.icmp_signed("!=", value, value.type(0))
 
     return types.boolean(flag), generate
+
+
+@intrinsic
+def lowest_bit(typing_context: Any, bits: Any) -> Any:
+    """The position of the lowest set bit."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], context.get_constant(types.boolean, True))
+
+    return types.int64(types.int64), generate

@@ -1,88 +1,67 @@
 """Plans the work: merges equivalent graphs, checks memory, and cuts the rest into jobs for the cores."""
 
 from collections.abc import Callable, Sequence
-from itertools import islice
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from jaxwl._exact.rounds import Rounds
+from jaxwl._exact.rounds import Advance, Rounds
 from jaxwl._exact.settings import Settings
+from jaxwl._exact.survey import Survey, survey
 from jaxwl._exact.workers import Workers
 from jaxwl._graphs import GraphSet, concatenate, offsets_of
-from jaxwl._refinement import graph_classes, refine
 
 _BLOCK_CLASSES = 2048  # larger blocks share more classes, and smaller ones stay in the cache
-_SURVEY_ROUNDS = 64
-
-Advance = Callable[[float], None]
+_BATCH_ENTRIES = (2**16, 2**20)  # a job of listed pairs repays its set-up, and stays in the cache
 
 
-class Survey(NamedTuple):
-    """The graphs of a set, up to distance 0."""
-
-    kinds: np.ndarray  # (graphs,) graphs of one kind are at distance 0
-    firsts: np.ndarray  # (kinds,) the first graph of each
-    class_counts: np.ndarray  # (kinds,) the colour classes in one such graph
-
-
-def survey(graphs: GraphSet, rounds: int | None) -> Survey:
-    """Refine for `rounds` rounds, or until nothing splits."""
-    count, finished = 0, False
-    for done, classes in enumerate(islice(refine(graphs, "mass"), _SURVEY_ROUNDS)):
-        finished, count = done == rounds or classes.size == count, classes.size
-        if finished:
-            break
-    merged = graph_classes(graphs, classes.colors)
-    counts = np.diff(merged.offsets)
-    if finished:
-        return Survey(merged.colors, merged.first_rows, counts)
-    return Survey(np.arange(len(graphs)), np.arange(len(graphs)), counts[merged.colors])
+class _Job(NamedTuple):
+    solve: Callable[[Workers, Advance | None], None]
+    entries: int  # pairs of classes, at most
 
 
 def all_pairs(graphs: GraphSet, others: GraphSet | None, settings: Settings, advance: Advance) -> np.ndarray:
-    """The matrix of distances. `advance` is told each fraction of the work as it ends."""
+    """The matrix of distances. It is worked out in tiles, whose graphs share their colour classes."""
     square, others = others is None, graphs if others is None else others
-    if not len(graphs) or not len(others):
-        return np.zeros((len(graphs), len(others)))
+    out = np.zeros((len(graphs), len(others)))
+    if not out.size:
+        return out
     mine = survey(graphs, settings.rounds)
     theirs = mine if square else survey(others, settings.rounds)
     if square and len(mine.firsts) == 1:
-        return np.zeros((len(graphs),) * 2)
+        advance(1)
+        return out
     ranked = np.argsort(mine.class_counts, kind="stable")
     row, column = ranked[-1], ranked[-2] if square else theirs.class_counts.argmax()
-    rows, columns = int(mine.class_counts[row]), int(theirs.class_counts[column])
-    names = graphs.graph_ids()[mine.firsts[row]], others.graph_ids()[theirs.firsts[column]]
-    settings.check_memory(rows, columns, "graphs {} and {}".format(*names))
+    place = _place(graphs, mine.firsts[row], others, theirs.firsts[column])
+    settings.check_memory(int(mine.class_counts[row]), int(theirs.class_counts[column]), place)
 
-    entries = min(settings.max_entries, 1e18)
-    side = _BLOCK_CLASSES if settings.rounds is not None else _BLOCK_CLASSES // 4
-    budget = min(side, entries**0.5, entries / max(rows, columns))
+    # Without a fixed depth, all pairs of a tile wait for the deepest.
+    side = _BLOCK_CLASSES // 4 if settings.rounds is None else _BLOCK_CLASSES
+    largest = max(mine.class_limits.max(), theirs.class_limits.max())
+    budget = min(side, settings.max_entries / max(side, largest))
     row_blocks = _blocks(graphs, mine, budget)
     column_blocks = row_blocks if square else _blocks(others, theirs, budget)
-    out = np.zeros((len(graphs), len(others)))
 
-    def solve(i: int, j: int, workers: Workers, advance: Advance | None) -> None:
-        firsts, seconds = mine.firsts[row_blocks[i]], theirs.firsts[column_blocks[j]]
-        sides = [graphs.take(firsts)] if square and i == j else [graphs.take(firsts), others.take(seconds)]
+    def solve(rows: np.ndarray, columns: np.ndarray, workers: Workers, advance: Advance | None) -> None:
+        sides = [graphs.take(rows)] if rows is columns else [graphs.take(rows), others.take(columns)]
         blocks, left = offsets_of([len(side) for side in sides]), np.zeros(1, np.int64)
         rounds = Rounds(concatenate(sides), blocks, left, left + len(sides) - 1, settings, workers, advance)
-        tile = out[np.ix_(firsts, seconds)] = rounds.distances().reshape(len(firsts), len(seconds))
+        tile = out[np.ix_(rows, columns)] = rounds.solve().distances.reshape(len(rows), len(columns))
         if square:
-            out[np.ix_(seconds, firsts)] = tile.T
+            out[np.ix_(columns, rows)] = tile.T
 
-    row_sizes = [int(mine.class_counts[block].sum()) for block in row_blocks]
-    column_sizes = [int(theirs.class_counts[block].sum()) for block in column_blocks]
     jobs = [
-        Job(lambda *how, i=i, j=j: solve(i, j, *how), height * width)  # type: ignore[misc]
-        for i, height in enumerate(row_sizes)
-        for j, width in enumerate(column_sizes)
-        if not square or i < j or (i == j and len(row_blocks[i]) > 1)
+        _Job(partial(solve, rows, columns), height * width)
+        for i, (rows, height) in enumerate(row_blocks)
+        for columns, width in column_blocks[i if square else 0 :]
+        if rows is not columns or len(rows) > 1
     ]
     _run(jobs, settings, advance)
 
-    sources = theirs.firsts[theirs.kinds]
     if len(theirs.firsts) < len(others):
+        sources = theirs.firsts[theirs.kinds]
         for row in mine.firsts:
             out[row] = out[row, sources]
     for row, source in enumerate(mine.firsts[mine.kinds].tolist()):
@@ -91,10 +70,50 @@ def all_pairs(graphs: GraphSet, others: GraphSet | None, settings: Settings, adv
     return out
 
 
-def _blocks(graphs: GraphSet, found: Survey, budget: float) -> list[np.ndarray]:
-    """The kinds in runs of at most `budget` classes. Graphs of one size share the most classes."""
+def listed_pairs(
+    graphs: GraphSet,
+    rows: np.ndarray,
+    others: GraphSet,
+    columns: np.ndarray,
+    settings: Settings,
+    advance: Advance = lambda _: None,
+) -> np.ndarray:
+    """The distance from `graphs[rows[k]]` to `others[columns[k]]`, for each k."""
+    out = np.empty(len(rows))
+    entries = graphs.sizes[rows] * others.sizes[columns]
+    for k in np.flatnonzero(entries > settings.max_entries):
+        entries[k] = checked_entries(graphs, rows[k], others, columns[k], settings)
+
+    def solve(run: slice, workers: Workers, advance: Advance | None) -> None:
+        firsts, left = np.unique(rows[run], return_inverse=True)
+        seconds, right = np.unique(columns[run], return_inverse=True)
+        both = concatenate([graphs.take(firsts), others.take(seconds)])
+        rounds = Rounds(both, np.arange(len(both) + 1), left, right + len(firsts), settings, workers, advance)
+        out[run] = rounds.solve().distances
+
+    budget = min(np.clip(entries.sum() / 16, *_BATCH_ENTRIES), settings.max_entries)
+    runs = _runs(entries, 0 if settings.rounds is None else budget)
+    _run([_Job(partial(solve, run), int(entries[run].sum())) for run in runs], settings, advance)
+    return out
+
+
+def checked_entries(graphs: GraphSet, row: int, others: GraphSet, column: int, settings: Settings) -> int:
+    """The most pairs of classes that two graphs can have. Refuses them if they are too many."""
+    mine, theirs = survey(graphs.take([row]), settings.rounds), survey(others.take([column]), settings.rounds)
+    place = _place(graphs, row, others, column) if len(graphs) * len(others) > 1 else "the two graphs"
+    settings.check_memory(int(mine.class_counts[0]), int(theirs.class_counts[0]), place)
+    return int(mine.class_limits[0]) * int(theirs.class_limits[0])
+
+
+def _place(graphs: GraphSet, row: int, others: GraphSet, column: int) -> str:
+    return f"graphs {graphs.graph_ids()[row]} and {others.graph_ids()[column]}"
+
+
+def _blocks(graphs: GraphSet, found: Survey, budget: float) -> list[tuple[np.ndarray, int]]:
+    """One graph of each kind, in blocks with their class counts. Graphs of one size share the most classes."""
     order = np.argsort(graphs.sizes[found.firsts], kind="stable")
-    return [order[run] for run in _runs(found.class_counts[order], budget)]
+    firsts, counts = found.firsts[order], found.class_limits[order]
+    return [(firsts[run], int(counts[run].sum())) for run in _runs(counts, budget)]
 
 
 def _runs(costs: np.ndarray, budget: float) -> list[slice]:
@@ -107,19 +126,15 @@ def _runs(costs: np.ndarray, budget: float) -> list[slice]:
     return runs
 
 
-class Job(NamedTuple):
-    solve: Callable[[Workers, Advance | None], None]
-    entries: int  # pairs of classes, at most
-
-
-def _run(jobs: Sequence[Job], settings: Settings, advance: Advance) -> None:
+def _run(jobs: Sequence[_Job], settings: Settings, advance: Advance) -> None:
     """Many small jobs get a thread each. Few or large ones take turns, and share out their rows."""
     total = sum(job.entries for job in jobs)
     with Workers() as workers:
         most = min(settings.max_entries / workers.count, total / (4 * workers.count))
         small = [job for job in jobs if job.entries <= most]
-        for job, _ in zip(small, workers.map(lambda job: job.solve(workers, None), small), strict=True):
+        done = workers.map(lambda job: job.solve(workers, None), small, workers.count)
+        for job, _ in zip(small, done, strict=True):
             advance(job.entries / total)
         for job in jobs:
             if job.entries > most:
-                job.solve(workers, lambda done, share=job.entries / total: advance(done * share))  # type: ignore[misc]
+                job.solve(workers, partial(lambda share, part: advance(share * part), job.entries / total))

@@ -24,7 +24,7 @@ def prokhorov(
     """max(`epsilon`, P). `unshipped` starts as the heavy mass, and `epsilon` is at least the difference.
 
     A search from the light points that still hold mass follows entries up to ε. When it is stuck, the flow
-    is the largest for every ε below the cheapest entry that leaves the search, so ε jumps there.
+    is the largest for every ε below the cheapest entry that leaves the search, so ε rises at least that far.
     """
     room, via, held = work, shifted(work, rows), shifted(work, 2 * rows)
     origin, queue = shifted(held, columns), shifted(held, 2 * columns)
@@ -88,5 +88,20 @@ def prokhorov(
                     break
                 if least >= unshipped / UNIT:
                     return unshipped / UNIT
-                epsilon = least
+                epsilon = _least_epsilon(heavy, nearest, rows, unshipped, least)
     return epsilon
+
+
+@compiled(inline="always")
+def _least_epsilon(heavy: Pointer, nearest: Pointer, rows: int, unshipped: int, epsilon: float) -> float:
+    """The least ε that could do, were every heavy point within ε of the stuck search to take all it can."""
+    while True:
+        left, following = unshipped, 2.0
+        for row in range(rows):
+            if nearest[row] > epsilon:
+                following = min(following, nearest[row])
+            elif nearest[row] >= 0:
+                left -= heavy[row]
+        if left / UNIT <= following:
+            return max(epsilon, left / UNIT)
+        epsilon = following

@@ -1,31 +1,41 @@
 """The recursion D_0, D_1, ..., δ for pairs of blocks of graphs."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from jaxwl._exact import tables
 from jaxwl._exact.levels import Level, Measures, graph_measures, levels
 from jaxwl._exact.settings import Settings
-from jaxwl._exact.simplex import NODE_ARRAYS
+from jaxwl._exact.tables import END_COLUMN, END_ROW, FIRST_COLUMN, FIRST_ROW
+from jaxwl._exact.wasserstein import work_length
 from jaxwl._exact.workers import Workers
 from jaxwl._graphs import GraphSet, offsets_of
 from jaxwl._refinement import graph_classes, refine
 
+Advance: TypeAlias = Callable[[float], None]  # is told each fraction of the work as it ends
+
 _QUICK_WORK = 20_000  # pairs of points that take less time than handing them to a thread
 _NEGLIGIBLE = 1e-14  # all that the rounds which are skipped could add
 _DIGITS = 13
+_POWERS = np.array([float(10**k) for k in range(23)])  # all that are exact
+
+
+class Solution(NamedTuple):
+    distances: np.ndarray  # the matrices of the pairs of blocks, flattened and joined
+    level: Level  # the last classes
+    ground: np.ndarray  # the distances between them, laid out likewise
 
 
 @dataclass
 class Rounds:
     """Compares every graph of block `left[k]` with every graph of block `right[k]`, for each k.
 
-    With `advance`, which is told each fraction of the work as it ends, the rows of a round are shared among
-    the workers. Without it the calling thread does everything.
+    With `advance`, the workers share the rows of each round. Without it the calling thread does everything.
     """
 
     graphs: GraphSet
@@ -34,67 +44,51 @@ class Rounds:
     right: np.ndarray
     settings: Settings
     workers: Workers
-    advance: Callable[[float], None] | None = None
+    advance: Advance | None = None
+    _share_left: float = 1.0
 
-    def distances(self) -> np.ndarray:
-        """The matrices of the pairs of blocks, flattened and joined.
-
-        Afterwards `level` holds the last classes, and `ground` the distances between them.
-        """
+    def solve(self) -> Solution:
         settings = self.settings
-        sizes = self.blocks[1:] - self.blocks[:-1]
-        result = np.zeros((sizes[self.left] * sizes[self.right]).sum())
-        depths = self._stable_depths() if settings.depth == "stable" else None
-        last = (
-            int(depths.max())
-            if depths is not None
-            else math.inf
-            if settings.rounds is None
-            else settings.rounds
-        )
-        self._share_left = 1.0
-
+        last = math.inf if settings.rounds is None else settings.rounds
+        stable_depths = self._stable_depths() if settings.depth == "stable" else None
         stream = levels(self.graphs, self.blocks)
-        self.level = level = next(stream)
+        level = next(stream)
         tasks, size = self._tasks(level.starts, level.starts)
         table = np.zeros(size)
         if any(self.graphs.signals):
             tables.fill_signals(level.labels, level.attributes, tasks, table)
-        self.ground = np.zeros(size) if last == math.inf else table
+        supremum = np.zeros(size) if settings.depth == math.inf else None
 
-        done = 0
+        done, wanted, earlier = 0, None, 0.0
         while done < last:
             done += 1
             below, level = level, next(stream)
             tasks, size = self._tasks(level.starts, below.starts)
-            previous, table = table, self._spread(level, tasks, size, table)
-            share = 1 / (min(last - done, 3) + 2)
-            self._raise(level.measures, done == 2, tasks, previous, table, share)
-            self.level = level
-            if last == math.inf:
-                self.ground = self._spread(level, tasks, size, self.ground)
-                np.maximum(self.ground, table / done, out=self.ground)
-                # A round moves no entry further than the largest move of the round before, nor past 1.
-                step = self._largest_move(level, tasks, previous, table)
-                if min(step, 1 / (done + 1)) <= self._least_open(table) + settings.tolerance:
-                    break
+            previous, table = table, _spread(level, tasks, size, table)
+            self._raise(level.measures, done == 2, tasks, previous, table, 1 / (min(last - done, 3) + 2))
+            if settings.rounds is not None and last - done <= 8:
                 continue
-            self.ground = table
-            if depths is not None or last - done > 8:
-                step = self._largest_move(level, tasks, previous, table)
-                # Stopping short depends on the other pairs, so an integer depth waits for a fixed point.
-                if step * (last - done) <= (0 if depths is None else _NEGLIGIBLE):
+            # No later round moves an entry further than this one's largest move, nor past 1.
+            previous = _spread(level, tasks, size, previous)
+            step = np.subtract(table, previous, out=previous).max()
+            if supremum is not None:
+                supremum = _spread(level, tasks, size, supremum)
+                np.maximum(supremum, np.divide(table, done, out=previous), out=supremum)
+                if min(step, 1 / (done + 1)) <= supremum.min() + settings.tolerance:
+                    table = supremum
                     break
-            if depths is not None and done < last and (depths == done).any():
-                result += self._between_graphs(False, depths == done, 0)
-        previous = table = self.ground  # frees the other tables
-        on_line = done == 1
-        result += self._between_graphs(on_line, None if depths is None else depths >= done, 1)
-        return _rounded(result)
-
-    def _least_open(self, table: np.ndarray) -> float:
-        """The least supremum so far. Later rounds offer D_h / h at most, or else the step."""
-        return float(self.ground.min())
+            elif stable_depths is not None:
+                depths = next(stable_depths)
+                wanted = depths >= done
+                if done == depths.max() or step * (self.graphs.node_count + 3) <= _NEGLIGIBLE:
+                    break
+                if (depths == done).any():
+                    earlier = earlier + self._between_graphs(level, False, table, depths == done, 0)
+            elif step == 0:
+                break
+        previous = table  # frees a table
+        distances = earlier + self._between_graphs(level, done == 1, table, wanted, 1)
+        return Solution(_rounded(distances), level, table)
 
     def _tasks(self, starts: np.ndarray, ground_starts: np.ndarray) -> tuple[np.ndarray, int]:
         """One task for each pair of blocks, and the size of their tables."""
@@ -104,110 +98,99 @@ class Rounds:
         counts, ground_counts = starts[1:] - starts[:-1], ground_starts[1:] - ground_starts[:-1]
         rows, columns = counts[left], counts[right]
         places = offsets_of(rows * columns)
-        if places[-1] > self.settings.max_entries:
-            largest = (rows * columns).argmax()
-            if self.blocks[-1] == len(self.blocks) - 1:
-                self.settings.check_memory(int(rows[largest]), int(columns[largest]))
+        if len(left) == 1:  # classes can outgrow the survey of a deep refinement
+            self.settings.check_memory(int(rows[0]), int(columns[0]))
         tasks = np.empty((len(left), 8), np.int64)
-        tasks[:, tables.FIRST_ROW], tasks[:, tables.END_ROW] = starts[left], starts[left + 1]
-        tasks[:, tables.FIRST_COLUMN], tasks[:, tables.END_COLUMN] = starts[right], starts[right + 1]
+        tasks[:, FIRST_ROW], tasks[:, END_ROW] = starts[left], starts[left + 1]
+        tasks[:, FIRST_COLUMN], tasks[:, END_COLUMN] = starts[right], starts[right + 1]
         tasks[:, tables.TABLE] = places[:-1] - starts[left] * columns - starts[right]
         tasks[:, tables.GROUND] = offsets_of(ground_counts[left] * ground_counts[right])[:-1]
         tasks[:, tables.GROUND_WIDTH], tasks[:, tables.MIRRORED] = ground_counts[right], left == right
         return tasks, int(places[-1])
 
-    @staticmethod
-    def _spread(level: Level, tasks: np.ndarray, size: int, coarse: np.ndarray) -> np.ndarray:
-        fine = np.empty(size)
-        tables.fill_from_parents(level.parents, tasks, coarse, fine)
-        return fine
-
-    def _largest_move(
-        self, level: Level, tasks: np.ndarray, previous: np.ndarray, table: np.ndarray
-    ) -> float:
-        moves = self._spread(level, tasks, len(table), previous)
-        return float(np.subtract(table, moves, out=moves).max())
-
-    def _between_graphs(self, on_line: bool, wanted: np.ndarray | None, share: float) -> np.ndarray:
-        """δ under the present ground distance, and 0 where it is not wanted."""
-        tasks, size = self._tasks(self.blocks, self.level.starts)
-        out = np.zeros(size) if wanted is None else np.where(wanted, 0.0, 1.0)
-        self._raise(
-            graph_measures(self.graphs, self.blocks, self.level), on_line, tasks, self.ground, out, share
-        )
+    def _between_graphs(
+        self, level: Level, after_one: bool, ground: np.ndarray, wanted: np.ndarray | None, share: float
+    ) -> np.ndarray:
+        """δ under `ground`, and 0 where it is not wanted."""
+        tasks, size = self._tasks(self.blocks, level.starts)
+        out = np.zeros(size) if wanted is None else np.where(wanted, 0.0, 1.0)  # an entry at 1 is skipped
+        self._raise(graph_measures(self.graphs, self.blocks, level), after_one, tasks, ground, out, share)
         return out if wanted is None else out * wanted
 
     def _raise(
         self,
         measures: Measures,
-        on_line: bool,
+        after_one: bool,
         tasks: np.ndarray,
         ground: np.ndarray,
         out: np.ndarray,
         share: float,
     ) -> None:
-        """`on_line`: the ground is D_1, which without signals is the difference of total masses."""
+        """`after_one`: the ground is D_1, which without signals is a distance on the line of total masses."""
         loop, offsets = tables.RAISE_ENTRIES[self.settings.metric], measures.offsets
-        on_line = on_line and not any(self.graphs.signals)
-        widest = np.maximum.reduceat(offsets[1:] - offsets[:-1], np.unique(tasks[:, [0, 2]]))
-        firsts = np.unique(tasks[:, [0, 2]])
-        rows = widest[np.searchsorted(firsts, tasks[:, 0])] + 1
-        columns = widest[np.searchsorted(firsts, tasks[:, 2])] + 1
-        room = int((rows * columns + (NODE_ARRAYS + 1) * (rows + columns)).max())
-        real_room = room if self.settings.metric == "prokhorov" else 0
+        on_line = after_one and not any(self.graphs.signals)
+        firsts = np.unique(tasks[:, [FIRST_ROW, FIRST_COLUMN]])
+        widest = np.maximum.reduceat(offsets[1:] - offsets[:-1], firsts)
+        length = work_length(*widest[np.searchsorted(firsts, tasks[:, [FIRST_ROW, FIRST_COLUMN]].T)])
+        is_prokhorov = self.settings.metric == "prokhorov"
 
         def run(part: np.ndarray) -> None:
-            work, reals = np.empty(room, np.int64), np.empty(real_room)
+            work, reals = np.empty(length, np.int64), np.empty(length * is_prokhorov)
             loop(measures, on_line, part, ground, out, work, reals, self.workers.stop)
 
         if self.advance is None:
             return run(tasks)
         share *= self._share_left
         self._share_left -= share
-        points = (offsets[tasks[:, 1]] - offsets[tasks[:, 0]]) * (offsets[tasks[:, 3]] - offsets[tasks[:, 2]])
-        work = int(points.sum()) + len(out)
-        if work < _QUICK_WORK:
+        ends = offsets[tasks[:, : END_COLUMN + 1]]
+        effort = int((ends[:, END_ROW] - ends[:, FIRST_ROW]) @ (ends[:, END_COLUMN] - ends[:, FIRST_COLUMN]))
+        if effort < _QUICK_WORK:
             run(tasks)
             return self.advance(share)
-        parts = _split(tasks, min(work // _QUICK_WORK, max(8 * self.workers.count, min(work >> 22, 1000))))
-        for _ in self.workers.map(run, parts):
+        # Several parts for each worker even out the load, and a long round needs more to show progress.
+        parts = _split(
+            tasks, min(effort // _QUICK_WORK, max(8 * self.workers.count, min(effort >> 22, 1000)))
+        )
+        # Tables aside, memory must hold a copy of the largest problem for each worker at work.
+        together = max(1, int((self.settings.memory_limit - 16 * len(out)) / (8 + 8 * is_prokhorov) / length))
+        for _ in self.workers.map(run, parts, together):
             self.advance(share / len(parts))
 
-    def _stable_depths(self) -> np.ndarray:
-        """For each pair, three rounds past the last one that splits a class of the two graphs together."""
-        from scipy import sparse
-
+    def _stable_depths(self) -> Iterator[np.ndarray]:
+        """Round by round from 1: for each pair, three past the last split so far of the two graphs' classes."""
+        sizes = self.blocks[1:] - self.blocks[:-1]
         (left,), (right,) = self.left, self.right
-        rows, columns = (slice(*self.blocks[block : block + 2]) for block in (left, right))
-        depths, before = np.array(2), np.array(0)
+        rows, columns = (slice(self.blocks[block], self.blocks[block + 1]) for block in (left, right))
+        depths, before = np.full(sizes[left] * sizes[right], 3), None
         for classes in refine(self.graphs, "mass"):
-            if self.workers.stop[0]:
-                raise CancelledError
             held = graph_classes(self.graphs, classes.colors)
-            holds = sparse.csr_array((np.ones(len(held.keys), np.int64), held.keys, held.offsets))[
-                held.colors
-            ]
-            counts = np.diff(holds.indptr)
-            together = counts[rows, None] + counts[columns] - (holds[rows] @ holds[columns].T).toarray()
-            if not (together > before).any():
-                break
-            depths, before = depths + (together > before), together
-        return depths.ravel()
+            holds = np.zeros((held.size, classes.size), np.float32)
+            holds[np.repeat(np.arange(held.size), np.diff(held.offsets)), held.keys] = 1
+            holds, counts = holds[held.colors], np.diff(held.offsets)[held.colors]
+            together = (counts[rows, None] + counts[columns] - holds[rows] @ holds[columns].T).ravel()
+            if before is not None:
+                yield (depths := depths + (together > before))
+            before = together
+
+
+def _spread(level: Level, tasks: np.ndarray, size: int, coarse: np.ndarray) -> np.ndarray:
+    fine = np.empty(size)
+    tables.fill_from_parents(level.parents, tasks, coarse, fine)
+    return fine
 
 
 def _split(tasks: np.ndarray, count: int) -> list[np.ndarray]:
     """About `count` parts: runs of rows if there is one task, and runs of tasks otherwise."""
     if len(tasks) > 1:
         return np.array_split(tasks, min(count, len(tasks)))
-    first, end = tasks[0, [tables.FIRST_ROW, tables.END_ROW]]
+    first, end = tasks[0, [FIRST_ROW, END_ROW]]
     edges = np.linspace(first, end, min(count, end - first) + 1).astype(np.int64)
     parts = np.repeat(tasks, len(edges) - 1, axis=0)
-    parts[:, tables.FIRST_ROW], parts[:, tables.END_ROW] = edges[:-1], edges[1:]
+    parts[:, FIRST_ROW], parts[:, END_ROW] = edges[:-1], edges[1:]
     return list(parts[:, None])
 
 
 def _rounded(values: np.ndarray) -> np.ndarray:
     """Drop the digits that hold only rounding noise, so that equal distances tie."""
-    powers = np.array([float(10**k) for k in range(23)])
-    scales = powers[np.minimum(_DIGITS + np.searchsorted(-1 / powers[1:], -values), 22)]
+    scales = _POWERS[np.minimum(_DIGITS + np.searchsorted(-1 / _POWERS[1:], -values), len(_POWERS) - 1)]
     return np.where(values < 1e-16, values, np.rint(values * scales) / scales)

@@ -3,12 +3,15 @@
 A round's tables lie one after another in a flat array. A task is a run of rows of one table.
 """
 
+from typing import Any
+
 import numpy as np
 
 from jaxwl._compiled import compiled
 from jaxwl._exact.levels import Measures
 from jaxwl._exact.native import UNIT, Pointer, is_set, pointer, shifted
 from jaxwl._exact.prokhorov import prokhorov
+from jaxwl._exact.settings import METRICS
 from jaxwl._exact.wasserstein import line_cost, shipping_cost
 
 # The columns of a task. Rows and columns are ranges of classes, and TABLE is where class pair (0, 0) would lie.
@@ -44,7 +47,9 @@ def fill_from_parents(parents: np.ndarray, tasks: np.ndarray, ground: np.ndarray
                 row[v] = source[parent[v]]
 
 
-def _raising_loop(is_prokhorov: bool):  # type: ignore[no-untyped-def]
+def _raising_loop(metric: str) -> Any:
+    is_prokhorov = metric == "prokhorov"
+
     def raise_entries(
         measures: Measures,
         on_line: bool,
@@ -101,9 +106,7 @@ def _raising_loop(is_prokhorov: bool):  # type: ignore[no-untyped-def]
                     if mirrored:
                         table[v * (end - first) + u] = row[v]
 
-    raise_entries.__qualname__ = (
-        f"raise_{'prokhorov' if is_prokhorov else 'wasserstein'}"  # names its cache file
-    )
+    raise_entries.__qualname__ = f"raise_{metric}"  # a cache file of its own
     return compiled(raise_entries)
 
 
@@ -153,4 +156,4 @@ def _by_label(
 
 
 # A loop for each metric, so that a user of one never compiles the other.
-RAISE_ENTRIES = {"wasserstein": _raising_loop(False), "prokhorov": _raising_loop(True)}
+RAISE_ENTRIES = {metric: _raising_loop(metric) for metric in METRICS}

@@ -1,8 +1,17 @@
 """The least cost of shipping all of a light measure into a heavy one."""
 
+import numpy as np
+
 from jaxwl._compiled import compiled
 from jaxwl._exact.native import UNIT, Pointer, shifted
-from jaxwl._exact.simplex import NODE_ARRAYS, cost_scale, network_simplex
+from jaxwl._exact.network_simplex import NODE_ARRAYS, cost_scale, network_simplex
+from jaxwl._exact.small_simplex import BASIS_LENGTH, MAX_NODES, cell_of, priced_cell, small_simplex
+
+
+def work_length(rows: np.ndarray, columns: np.ndarray) -> int:
+    """Scratch space that serves every solver, for the largest of these problems."""
+    rows, columns = rows + 1, columns + 1
+    return BASIS_LENGTH + int((rows * columns + (NODE_ARRAYS + 1) * (rows + columns)).max())
 
 
 @compiled(inline="always")
@@ -41,30 +50,48 @@ def shipping_cost(
             wanted, used = wanted - moved, used | 1 << nearest
         return total
 
-    # A free column takes the slack. It goes first if the light measure lies at the heavy one's upper end.
-    width, first = columns + (slack > 0), 0
+    # A free column takes the slack. The first plan sends it the heavy points between the light ones that
+    # lie near the heavy measure's lower end and those near its upper end.
+    width, free = columns + (slack > 0), columns
     if slack:
-        lowest, highest = heavy_keys[0] * row_stride, heavy_keys[rows - 1] * row_stride
-        prices = shifted(ground, light_keys[columns // 2] * column_stride)
-        first = 1 if prices[highest] < prices[lowest] else 0
-    free = 0 if first else columns
-    demand, tree = work, shifted(work, columns + 1)
-    cost = shifted(tree, NODE_ARRAYS * (rows + width))
-    scale = cost_scale(rows, width)
+        lowest = shifted(ground, heavy_keys[0] * row_stride)
+        highest = shifted(ground, heavy_keys[rows - 1] * row_stride)
+        for column in range(columns):
+            key = light_keys[column] * column_stride
+            free -= highest[key] < lowest[key]
+    demand, cost = work, shifted(work, columns + 1)
+    basis = shifted(cost, rows * width)
     demand[free] = slack
     for column in range(columns):
-        demand[first + column] = light[column]
+        demand[column + (column >= free)] = light[column]
+
+    if rows + width <= MAX_NODES:
+        for row in range(rows):
+            prices, scaled = shifted(ground, heavy_keys[row] * row_stride), shifted(cost, row * width)
+            scaled[free] = priced_cell(0.0, row, free)
+            for column in range(columns):
+                place = column + (column >= free)
+                scaled[place] = priced_cell(prices[light_keys[column] * column_stride], row, place)
+        if small_simplex(heavy, rows, demand, width, cost, basis):
+            for arc in range(rows + width - 1):
+                row, place = cell_of(basis[arc])
+                if place != free:
+                    key = heavy_keys[row] * row_stride + light_keys[place - (place > free)] * column_stride
+                    total += basis[MAX_NODES + arc] * ground[key]
+            return total
+
+    scale = cost_scale(rows, width)
     for row in range(rows):
         prices, scaled = shifted(ground, heavy_keys[row] * row_stride), shifted(cost, row * width)
         scaled[free] = 0
         for column in range(columns):
-            scaled[first + column] = int(prices[light_keys[column] * column_stride] * scale)
-    network_simplex(heavy, rows, demand, width, cost, tree, stop)
+            scaled[column + (column >= free)] = int(prices[light_keys[column] * column_stride] * scale)
+    network_simplex(heavy, rows, demand, width, cost, basis, stop)
     for node in range(1, rows + width):
-        row, column = min(node, tree[node]), max(node, tree[node]) - rows
-        if column != free:
-            price = ground[heavy_keys[row] * row_stride + light_keys[column - first] * column_stride]
-            total += tree[rows + width + node] * price
+        row, place = min(node, basis[node]), max(node, basis[node]) - rows
+        if place != free:
+            key = heavy_keys[row] * row_stride + light_keys[place - (place > free)] * column_stride
+            total += basis[rows + width + node] * ground[key]
     return total
 
 

@@ -1,7 +1,8 @@
 """Threads whose compiled loops stop at Ctrl-C, even in the middle of one transport problem."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from threading import Semaphore
 from typing import Self, TypeVar
 
 import numpy as np
@@ -27,6 +28,14 @@ class Workers:
         self.stop[0] = 1
         self._pool.shutdown(cancel_futures=True)
 
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-        """Results in order. The calling thread only waits, so it is free to take a signal."""
-        return self._pool.map(function, items)
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], together: int
+    ) -> Iterator[Result]:
+        """Results in order, with at most `together` at work. The caller only waits, so it can take a signal."""
+        turns = Semaphore(together)
+
+        def in_turn(item: Item) -> Result:
+            with turns:
+                return function(item)
+
+        return self._pool.map(in_turn, items)

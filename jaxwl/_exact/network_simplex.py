@@ -61,7 +61,7 @@ def network_simplex(
         last[parent[node]] = previous
         node = before[node]
 
-    block = max(int(np.sqrt(rows * columns)), 32)
+    block = int(4 * np.sqrt(rows * columns))
     row = 0
     while not is_set(stop):
         # Price whole rows in turn, until a block of them offers an arc.
