@@ -1,0 +1,1 @@
+"""Closeness by trees: homomorphism densities, and the tree distance."""
