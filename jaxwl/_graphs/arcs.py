@@ -26,7 +26,7 @@ def undirected_arcs(
     # A key is owner * 2^bits + neighbour. A neighbour is within 2^(bits - 1) of its owner, so keys sort as
     # the pairs do, and mostly fit 32 bits, where they sort twice as fast.
     bits = int(sizes.max()).bit_length() + 1
-    dtype = np.uint32 if (int(sizes.sum()) + 1) * ((1 << bits) + 1) < 2**32 else np.uint64
+    dtype: Any = np.uint32 if (int(sizes.sum()) + 1) * ((1 << bits) + 1) < 2**32 else np.uint64
     left, right = senders.astype(dtype), receivers.astype(dtype)
     forward, backward = (right << bits) + left, (left << bits) + right
     if (forward[1:] > forward[:-1]).all() and _mirrors(forward, backward, values):

@@ -1,7 +1,7 @@
 """From the text of cells to labels and targets."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -27,10 +27,19 @@ def is_number(cell: str) -> bool:
     return bool(_REAL.fullmatch(cell.strip()))
 
 
-def typed_targets(cells: Sequence[Any] | np.ndarray, place: Place) -> np.ndarray:
-    """A column of targets as integers, as floats with NaN for blanks, or as text."""
+def typed_targets(columns: Iterable[Any], place: Place) -> np.ndarray:
+    """Columns of targets as integers, as floats with NaN for blanks, or as text. One column is 1-D."""
+    typed_columns = [_typed_column(cells, place) for cells in columns]
+    return typed_columns[0] if len(typed_columns) == 1 else np.stack(typed_columns, axis=1)
+
+
+def is_blank(cell: str) -> bool:
+    return cell.strip().lower() in _BLANKS
+
+
+def _typed_column(cells: Any, place: Place) -> np.ndarray:
     distinct, codes = np.unique(np.asarray(cells, str), return_inverse=True)
-    values = [np.nan if cell.strip().lower() in _BLANKS else typed(cell) for cell in distinct.tolist()]
+    values = [np.nan if is_blank(cell) else typed(cell) for cell in distinct.tolist()]
     words = np.array([isinstance(value, str) for value in values], bool)
     if not words.any():
         return np.array(values)[codes]

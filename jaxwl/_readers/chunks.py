@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from jaxwl._errors import InputError
 from jaxwl._graphs import offsets_of
-from jaxwl._graphs.build import check_size
+from jaxwl._graphs.build import Place, check_size
 
 CHUNK_NODES = 1 << 17
+MAX_ISOLATED = 10_000_000
 _SPOOL_BYTES = 1 << 26
 
 
@@ -18,6 +20,25 @@ def chunk_bounds(costs: np.ndarray, budget: int) -> np.ndarray:
     """Where to cut a row of items, so that each run passes `budget` by less than its last item."""
     starts = np.flatnonzero(np.diff(offsets_of(costs)[:-1] // budget, prepend=-1))
     return np.append(starts, len(costs))
+
+
+def shifted(place: Place, first: int) -> Place:
+    """`place` for a chunk that starts at position `first`."""
+    return lambda position: place(first + position)
+
+
+def through(place: Place, positions: np.ndarray) -> Place:
+    """`place` for a chunk whose items lie at `positions`."""
+    return lambda position: place(int(positions[position]))
+
+
+def check_isolated(place: str, nodes: int, edges: int) -> None:
+    """Where a format only states its node counts, a few bytes could otherwise claim all memory."""
+    if nodes > MAX_ISOLATED + 16 * edges:
+        raise InputError(
+            f"{place}: claims {nodes:,} nodes for at most {edges:,} edges; "
+            f"the limit is {MAX_ISOLATED:,} nodes plus 16 for each edge"
+        )
 
 
 class Buckets:

@@ -27,6 +27,7 @@ class File:
 
     path: Path
     member: str | None = None
+    archive: zipfile.ZipFile | None = None  # shared by the members, and closed when the last is dropped
 
     def __str__(self) -> str:
         return str(self.path if self.member is None else f"{self.path}/{PurePosixPath(self.member)}")
@@ -46,22 +47,24 @@ class File:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        try:
-            with ExitStack() as stack:
+        with _named_errors(self), ExitStack() as stack:
+            if self.archive is None or self.member is None:
                 stream: Any = stack.enter_context(open(self.path, "rb"))
-                packed = stream
-                if self.member is not None:
-                    archive = stack.enter_context(zipfile.ZipFile(stream))
-                    if archive.getinfo(self.member).flag_bits & 1:
-                        raise InputError(f"{self}: is encrypted; unpack the archive first")
-                    stream = stack.enter_context(archive.open(self.member))
-                if str(self).lower().endswith(".gz"):
-                    stream = io.BufferedReader(_GuardedGzip(self, stream, packed))
-                yield stream
-        except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError) as error:
-            raise InputError(f"{self}: cannot be unpacked, and may be cut short ({error})") from error
-        except UnicodeDecodeError as error:
-            raise InputError(f"{self}: is not UTF-8 text; save it with that encoding") from error
+                packed_size = self.path.stat().st_size
+            else:
+                entry = self.archive.getinfo(self.member)
+                # zipfile unpacks the other methods without any bound on memory.
+                if entry.flag_bits & 1 or entry.compress_type not in (
+                    zipfile.ZIP_STORED,
+                    zipfile.ZIP_DEFLATED,
+                ):
+                    raise InputError(
+                        f"{self}: is encrypted or unusually compressed; unpack the archive first"
+                    )
+                stream, packed_size = stack.enter_context(self.archive.open(entry)), entry.compress_size
+            if str(self).lower().endswith((".gz", ".graphmlz")):
+                stream = io.BufferedReader(_GuardedGzip(self, stream, packed_size))
+            yield stream
 
     def blocks(self) -> Iterator[tuple[int, str]]:
         """Runs of whole lines, each ended by LF, with the number of the first."""
@@ -74,16 +77,28 @@ class File:
                         line += block.count("\n")
                         raise InputError(f"{self}, line {line}: is over the limit of {MAX_LINE:,} characters")
                     block += "\n"
+                if "\0" in block:
+                    raise InputError(f"{self}: is not UTF-8 text, as it holds null bytes")
                 yield line, block
                 line += block.count("\n")
+
+
+@contextmanager
+def _named_errors(place: object) -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError) as error:
+        raise InputError(f"{place}: cannot be unpacked, and may be cut short ({error})") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{place}: is not UTF-8 text; save it with that encoding") from error
 
 
 class _GuardedGzip(io.RawIOBase):
     """A gzip file states no reliable size, so its expansion is checked as it is read."""
 
-    def __init__(self, file: File, stream: IO[bytes], packed: IO[bytes]) -> None:
-        self._file, self._gzip, self._packed = file, gzip.GzipFile(fileobj=stream), packed
-        self._unpacked = 0
+    def __init__(self, file: File, stream: IO[bytes], packed_size: int) -> None:
+        self._file, self._stream, self._gzip = file, stream, gzip.GzipFile(fileobj=stream)
+        self._packed_size, self._unpacked = packed_size, 0
 
     def readable(self) -> bool:
         return True
@@ -91,7 +106,7 @@ class _GuardedGzip(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         count = self._gzip.readinto(buffer)
         self._unpacked += count
-        _check_expansion(self._file, self._packed.tell(), self._unpacked)
+        _check_expansion(self._file, min(self._stream.tell(), self._packed_size), self._unpacked)
         return count
 
 
@@ -103,19 +118,20 @@ def _check_expansion(place: object, packed: int, unpacked: int) -> None:
         )
 
 
-def list_files(path: Path) -> list[File]:
+def list_files(path: Path, *, archive: bool = False) -> list[File]:
     """The file at `path`, or those in that folder or zip archive, in natural order (2 before 10)."""
     if path.is_dir():
         files = []
         for folder, folders, names in os.walk(path, onerror=_raise):
             folders[:] = [name for name in folders if _visible(name)]
             files += [File(Path(folder, name)) for name in names if _visible(name)]
-    elif path.suffix.lower() == ".zip":
-        with File(path).open() as stream, zipfile.ZipFile(stream) as archive:
-            members = [member for member in archive.infolist() if not member.is_dir()]
+    elif archive or path.suffix.lower() == ".zip":
+        with _named_errors(path):
+            opened = zipfile.ZipFile(path)
+        members = [member for member in opened.infolist() if not member.is_dir()]
         _check_expansion(path, path.stat().st_size, sum(member.file_size for member in members))
         names = [member.filename for member in members]
-        files = [File(path, name) for name in names if all(map(_visible, PurePosixPath(name).parts))]
+        files = [File(path, name, opened) for name in names if all(map(_visible, PurePosixPath(name).parts))]
     else:
         if path.stat() and not path.is_file():
             raise InputError(f"{path}: is not a regular file; save the graphs to a file first")

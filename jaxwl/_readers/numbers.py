@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,16 @@ from jaxwl._readers.cells import is_number, shown, typed
 from jaxwl._readers.files import File
 
 _DIGITS = b"0123456789"
+_DTYPES: dict[str, tuple[type, ...]] = {
+    "integer": (np.int64,),
+    "label": (np.int64,),
+    "plain": (np.int64, np.float64),
+    "real": (np.float64,),
+    "text": (),
+}
 
 
-def plain_integers(block: str, separator: str) -> np.ndarray | None:
+def plain_integers(block: str, separator: str, *, leading_zeros: bool = True) -> np.ndarray | None:
     """The table in `block` if it is nothing but unsigned integers, at several times a CSV parser's speed."""
     text, mark = block.encode(), separator.encode()
     if len(mark) > 1:
@@ -24,7 +33,13 @@ def plain_integers(block: str, separator: str) -> np.ndarray | None:
     rows = len(skeleton) // width
     if skeleton != (mark * (width - 1) + b"\n") * rows or len(text) < 2 * len(skeleton):
         return None
-    values = np.fromstring(text.replace(mark, b" "), np.int64, sep=" ")
+    text = text.replace(mark, b" ")
+    if not leading_zeros:
+        characters = np.frombuffer(b" " + text, np.uint8)
+        zero = _DIGITS[0]
+        if ((characters[:-2] < zero) & (characters[1:-1] == zero) & (characters[2:] >= zero)).any():
+            return None
+    values = np.fromstring(text, np.int64, sep=" ")
     return values.reshape(rows, width) if len(values) == rows * width and values.max() < 10**18 else None
 
 
@@ -37,7 +52,10 @@ def _is_row(line: str) -> bool:
 
 
 class Rows:
-    """The rows of a file, in order. `kind` is "integer", "real", "label" (one code a row) or "text"."""
+    """The rows of a file, in order.
+
+    `kind` is "integer", "real", "plain" (either, as written), "label" (one code a row) or "text".
+    """
 
     def __init__(self, file: File, kind: str, width: int | None = None, *, keep_blanks: bool = False) -> None:
         self.file, self.kind, self.width = file, kind, width
@@ -115,25 +133,32 @@ class Rows:
         return [cell.strip().strip('"') for cell in line.split(delimiter)]
 
     def _table(self, lines: list[str], place: Callable[[int], str]) -> Any:
-        dtype = {"integer": np.int64, "label": np.int64, "real": np.float64}.get(self.kind)
-        try:
-            if dtype is not None:
-                table = np.loadtxt(lines, dtype, delimiter=self._delimiter(), comments=None, ndmin=2)
+        for dtype in _DTYPES[self.kind]:
+            with suppress(ValueError):  # the loop below finds the line, or reads forms that loadtxt does not
+                table: Any = np.loadtxt(lines, dtype, delimiter=self._delimiter(), comments=None, ndmin=2)
                 if table.shape[1] == self.width:
                     return table
-        except ValueError:
-            pass  # the loop below finds the line, or reads the forms that loadtxt does not
         rows: list[Any] = []
         for row, line in enumerate(lines):
             cells: list[Any] = self._cells(line) if _is_row(line) else [""] * (self.width or 1)
             if len(cells) != self.width:
                 cause = f"expected {self.width} values on the line, but found {len(cells)}"
                 raise InputError(f"{place(row)}: {cause} in {shown(line)}")
-            for column, cell in enumerate(cells if self.kind != "text" else ()):
-                cells[column] = value = typed(cell)
-                whole = not isinstance(value, str) and abs(value) < 1e18 and value == int(value)
-                if (self.kind == "integer" and not whole) or (self.kind == "real" and not is_number(cell)):
-                    wanted = "a number" if self.kind == "real" else "a whole number of up to 18 digits"
-                    raise InputError(f"{place(row)}: {shown(cell)} is not {wanted}")
+            if self.kind != "text":
+                cells = [self._value(cell, partial(place, row)) for cell in cells]
             rows.append(tuple(cells))
-        return rows if self.kind == "label" else np.array(rows, dtype or str)
+        return rows if self.kind == "label" else np.array(rows, np.int64 if self.kind == "integer" else None)
+
+    def _value(self, cell: str, place: Callable[[], str]) -> int | float | str:
+        value = typed(cell)
+        if self.kind == "label":
+            if not cell:
+                raise InputError(f"{place()}: the label is blank")
+        elif self.kind == "integer":
+            if isinstance(value, str) or not (abs(value) < 1e18 and value == int(value)):
+                raise InputError(f"{place()}: {shown(cell)} is not a whole number of up to 18 digits")
+        elif not is_number(cell):
+            raise InputError(f"{place()}: {shown(cell)} is not a number")
+        elif isinstance(value, str):
+            return float(cell)
+        return value

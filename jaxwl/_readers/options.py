@@ -42,6 +42,14 @@ class ReadOptions(Fields):
             chosen.append(names if wanted else None)
         return chosen[0], chosen[1]
 
+    def refuse(self, place: object, form: str, *, but: Collection[str] = ()) -> None:
+        """Refuse the options that name values, except those in `but`: a format that lacks them ignores none."""
+        for name in ("label", "attributes", "mass", "weight", "edge_label", "target"):
+            if name not in but and getattr(self, name) is not None:
+                raise InputError(f"{place}: {form} has no values for --{name.replace('_', '-')} to name")
+        if "label" not in but:
+            self.node_signals(None, None, str(place))
+
     def edge_labels(self, default: Names) -> Names:
         return self.edge_label or (None if self.signals == "none" else default)
 
@@ -51,6 +59,7 @@ class Report:
     """What a reader found beside the graphs."""
 
     format: str = ""
+    total: int | None = None  # graphs, where a format tells before they are read
     remarks: list[str] = field(default_factory=list)
     unused: dict[str, None] = field(default_factory=dict)  # an ordered set of names
 

@@ -1,6 +1,7 @@
 """What TU and OGB data sets share: one file for each kind of value, chosen by its name."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,12 +51,17 @@ class Parts:
         """One target, or a row of them, for each of at least `count` graphs."""
         if name is None:
             return None
+        with suppress(InputError):  # complete tables of numbers, which are the rule, parse much faster
+            numbers = self.rows(name, "plain").whole()
+            if len(numbers) >= count:
+                numbers = numbers.astype(np.float64) if real else numbers
+                return numbers[:, 0] if numbers.shape[1] == 1 else numbers
         rows = self.rows(name, "text")
         cells = rows.whole()
         if len(cells) < count:
             # A missing target is a blank line, which counts only where the file would be too short without.
             rows = Rows(rows.file, "text", keep_blanks=True)
-            if len(padded := rows.whole()) < count or "".join(padded[count:].ravel()):
+            if len(padded := rows.whole()) < count or any(padded[count:].ravel().tolist()):
                 raise InputError(f"{rows.file}: has {len(cells):,} rows, but there are {count:,} graphs")
             cells = padded[:count]
         elif len(cells) > count and not is_number(str(cells[0, 0])):
@@ -63,7 +69,5 @@ class Parts:
                 f"{rows.place(0)}: {shown(str(cells[0, 0]))} looks like a title, since the file has "
                 f"{len(cells):,} rows for {count:,} graphs"
             )
-        targets = np.stack([typed_targets(column, rows.place) for column in cells.T], axis=1)
-        if real and targets.dtype.kind == "i":
-            targets = targets.astype(np.float64)
-        return targets[:, 0] if targets.shape[1] == 1 else targets
+        targets = typed_targets(cells.T, rows.place)
+        return targets.astype(np.float64) if real and targets.dtype.kind == "i" else targets

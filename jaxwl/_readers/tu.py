@@ -10,14 +10,15 @@ from jaxwl._graphs import GraphSet, Places, build_graphs, offsets_of, ranges
 from jaxwl._graphs.build import check_size
 from jaxwl._readers import chunks
 from jaxwl._readers.files import File
+from jaxwl._readers.formats import DATA_SETS
 from jaxwl._readers.numbers import Rows
 from jaxwl._readers.options import ReadOptions, Report
 from jaxwl._readers.parts import Parts
 
-INDICATOR = "_graph_indicator.txt"
+INDICATOR = DATA_SETS["tu"]
 
 
-def read(files: list[File], options: ReadOptions, report: Report) -> Iterator[GraphSet]:
+def read_tu(files: list[File], options: ReadOptions, report: Report) -> Iterator[GraphSet]:
     parts = _find_parts(files)
     defaults = parts.first_of("node_labels"), parts.first_of("node_attributes"), parts.first_of("edge_labels")
     target = options.target or parts.first_of("graph_labels", "graph_attributes")
@@ -30,6 +31,7 @@ def read(files: list[File], options: ReadOptions, report: Report) -> Iterator[Gr
     if empty := (int(ids[-1]) if targets is None else len(targets)) - len(ids):
         report.remarks.append(f"left out {empty:,} graph id{'s' * (empty > 1)} without nodes")
 
+    report.total = len(ids)
     offsets = offsets_of(sizes)
     total = int(offsets[-1])
     bounds = chunks.chunk_bounds(sizes, chunks.CHUNK_NODES if order is None else total)
@@ -45,13 +47,11 @@ def read(files: list[File], options: ReadOptions, report: Report) -> Iterator[Gr
             if order is not None:
                 nodes = {key: array[order] for key, array in nodes.items()}
                 ends = np.argsort(order)[ends]
-            node_rows = node_values.get("attributes") or node_values.get("masses") or indicator
+            rows = node_values.get("attributes") or node_values.get("masses") or indicator
             places = Places(
-                lambda graph, start=start: f"{parts.place}, graph {ids[start + graph]}",  # type: ignore[misc]
-                lambda node, at=first, rows=node_rows: rows.place(  # type: ignore[misc]
-                    at + node if order is None else int(order[node])
-                ),
-                lambda edge, lines=lines: adjacency.place(int(lines[edge])),  # type: ignore[misc]
+                chunks.through(lambda graph: f"{parts.place}, graph {graph}", ids[start:stop]),
+                chunks.shifted(rows.place, first) if order is None else chunks.through(rows.place, order),
+                chunks.through(adjacency.place, lines),
             )
             yield build_graphs(
                 sizes[start:stop],
@@ -59,6 +59,7 @@ def read(files: list[File], options: ReadOptions, report: Report) -> Iterator[Gr
                 ends[:, 0],
                 targets=None if targets is None else targets[ids[start:stop] - 1],
                 ids=ids[start:stop],
+                symmetrize=options.symmetrize,
                 attribute_scale=options.attribute_scale,
                 places=places,
                 **nodes,
@@ -70,8 +71,6 @@ def _find_parts(files: list[File]) -> Parts:
     found = [file for file in files if file.name.endswith(INDICATOR)]
     # PyTorch Geometric keeps a second, filtered copy in raw_cleaned/.
     found = [file for file in found if file.folder.name != "raw_cleaned"] or found
-    if not found:
-        raise InputError(f"{files[0].folder}: a TU data set needs a file NAME{INDICATOR}")
     if len(found) > 1:
         raise InputError(f"{found[0]} and {found[1]} belong to two TU data sets; name the folder of one")
     prefix, folder = found[0].name.removesuffix(INDICATOR) + "_", found[0].folder
