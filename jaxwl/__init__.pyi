@@ -9,6 +9,14 @@ from ._graphons import sample_graphs as sample_graphs
 from ._graphons import step_graphon as step_graphon
 from ._inputs import as_graphs as as_graphs
 from ._inputs import read as read
+from ._search.duplicates import Duplicate as Duplicate
+from ._search.duplicates import find_duplicates as find_duplicates
+from ._search.index import Index as Index
+from ._search.index import Neighbors as Neighbors
+from ._shards.distances import load_distances as load_distances
+from ._shards.distances import write_distances as write_distances
+from ._shards.embeddings import embed_stream as embed_stream
+from ._shards.embeddings import write_embeddings as write_embeddings
 from ._trees.couplings import TreeDistance as TreeDistance
 from ._trees.distance import tree_distance as tree_distance
 from ._wl import wl_classes as wl_classes

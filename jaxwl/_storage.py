@@ -5,10 +5,10 @@ import os
 import secrets
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -17,6 +17,14 @@ from jaxwl._errors import InputError
 PathLike: TypeAlias = str | os.PathLike[str]
 
 FORMAT_VERSION = 1
+
+
+class ArrayBlocks(NamedTuple):
+    """An array too large for memory, which `save_record` takes as its bytes in C order."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    blocks: Iterable[bytes]
 
 
 def check_destination(path: PathLike, *, overwrite: bool) -> None:
@@ -58,8 +66,15 @@ def save_record(
 ) -> None:
     """Write an `.npz` of `arrays`, plus `header`: JSON text that names the kind and the format version."""
     text = json.dumps({"kind": kind, "format_version": FORMAT_VERSION, **header})
-    with atomic_write(path, overwrite=overwrite) as file:
-        np.savez(file, allow_pickle=False, header=np.array(text), **arrays)
+    with atomic_write(path, overwrite=overwrite) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in {"header": text, **arrays}.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                if isinstance(array, ArrayBlocks):
+                    layout = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
+                    np.lib.format.write_array_header_1_0(member, layout)
+                    member.writelines(array.blocks)
+                else:
+                    np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
 
 
 def load_record(path: PathLike, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

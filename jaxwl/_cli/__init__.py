@@ -5,10 +5,12 @@ import sys
 import typer
 
 from jaxwl import __version__
+from jaxwl._cli.embed import embed
 from jaxwl._cli.output import printable
 from jaxwl._errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(embed)
 
 
 def _print_version(wanted: bool) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -21,6 +22,7 @@ from jaxwl._errors import InputError, check_integer
 from jaxwl._graphs import Signals, build_graphs, concatenate
 from jaxwl._inputs import to_graph_set, to_one_graph
 from jaxwl._progress import progress_bar
+from jaxwl._shards.stored_rows import load_rows
 from jaxwl._storage import PathLike, load_record, naming_file, save_record
 
 _CUSTOM = "custom"
@@ -235,7 +237,7 @@ class Ensemble:
             return cls.from_record(*record, module=module)
 
     def save_embeddings(
-        self, path: PathLike, rows: np.ndarray, *, signals: Signals, ids: Any = None, overwrite: bool = False
+        self, path: PathLike, rows: Any, *, signals: Signals, ids: Any = None, overwrite: bool = False
     ) -> None:
         """Write `rows` of graphs with these `signals`, with their ids and the fingerprint, as `jaxwl embed` does."""
         header = {"settings": self.settings, "signals": signals, "fingerprint": self.fingerprint(signals)}
@@ -248,6 +250,8 @@ class Ensemble:
 
     def load_embeddings(self, path: PathLike) -> Float[np.ndarray, "graphs features"]:
         """The rows that `jaxwl embed` wrote. Refuses those of another ensemble."""
+        if os.path.isdir(path):
+            return load_rows(path, self.require_fingerprint)
         header, arrays = load_record(path, "embeddings")
         with naming_file(path):
             self.require_fingerprint(header)
