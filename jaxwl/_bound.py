@@ -8,6 +8,13 @@ from jaxwl._rows import UNIT_ROUNDOFF, allowances, signals_of
 _BLOCK_FLOATS = 2**26  # work in one task
 
 
+def block_layout(rows: np.ndarray, members: int) -> tuple[int, float]:
+    """The width of a member's block, and the factor for the ℓ1 distance of two blocks."""
+    width = (rows.shape[1] - 2) // members
+    # The factor undoes the division by √members, and covers the rounding of the ℓ1 sum and of the result.
+    return width, members**0.5 * (1 - (width + 4) * UNIT_ROUNDOFF)
+
+
 def lower_bounds(rows: np.ndarray, other_rows: np.ndarray, members: int) -> np.ndarray:
     """max over members of the ℓ1 distance of their blocks, less both allowances, as float32 (n, m)."""
     rows, other_rows = (np.require(x, np.float32, ["C", "W"]) for x in (rows, other_rows))
@@ -15,9 +22,7 @@ def lower_bounds(rows: np.ndarray, other_rows: np.ndarray, members: int) -> np.n
     if not bounds.size:
         return bounds
     signals_of(rows, "rows").require(signals_of(other_rows, "other_rows"), "rows", "other_rows")
-    width = (rows.shape[1] - 2) // members
-    # The factor undoes the division by √members, and covers the rounding of the ℓ1 sum and of the result.
-    factor = members**0.5 * (1 - (width + 4) * UNIT_ROUNDOFF)
+    width, factor = block_layout(rows, members)
     mine, theirs = allowances(rows), allowances(other_rows)
     step = max(_BLOCK_FLOATS // other_rows.size, 16)
 
