@@ -9,6 +9,10 @@ from ._graphons import sample_graphs as sample_graphs
 from ._graphons import step_graphon as step_graphon
 from ._inputs import as_graphs as as_graphs
 from ._inputs import read as read
+from ._readout.estimators import GraphClassifier as GraphClassifier
+from ._readout.estimators import GraphEmbedder as GraphEmbedder
+from ._readout.estimators import GraphRegressor as GraphRegressor
+from ._readout.evaluation import evaluate as evaluate
 from ._search.duplicates import Duplicate as Duplicate
 from ._search.duplicates import find_duplicates as find_duplicates
 from ._search.index import Index as Index

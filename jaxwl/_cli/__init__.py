@@ -5,12 +5,20 @@ import sys
 import typer
 
 from jaxwl import __version__
+from jaxwl._cli.distance import distance
+from jaxwl._cli.duplicates import duplicates
 from jaxwl._cli.embed import embed
+from jaxwl._cli.neighbors import neighbors
+from jaxwl._cli.evaluate import evaluate
 from jaxwl._cli.output import printable
 from jaxwl._errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(embed)
+app.command()(evaluate)
+app.command()(distance)
+app.command()(neighbors)
+app.command()(duplicates)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,0 +1,106 @@
+"""The member designed for prediction. Each draws its own character, so an ensemble suits many kinds of data."""
+
+import math
+from collections.abc import Mapping
+from typing import ClassVar, Literal
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from jaxwl._models.codes import CODE_WIDTH, attribute_sketch, sign_codes
+from jaxwl._models.member import Uniform, dense, matmul
+from jaxwl._models.mpnn import MPNN
+
+_SHARPNESS = 4  # of the thresholds: steep enough to count, and continuous, so that rounding cannot flip one
+
+
+def _log_uniform(low: float, high: float) -> Uniform:
+    return Uniform((), math.log(low), math.log(high))
+
+
+class Features(MPNN):
+    """A sine network whose layers each count the nodes above random thresholds.
+
+    A low gain measures smooth similarity, and a high one tells trees apart like a Weisfeiler-Leman hash.
+    """
+
+    width: int = 32
+    reads_edge_labels: ClassVar[bool] = True
+
+    @property
+    def weighting(self) -> Literal["mass", "count"]:
+        return "count"
+
+    @property
+    def pooled_layers(self) -> range:
+        return range(self.depth + 1)
+
+    @nn.nowrap
+    def shown_width(self, index: int) -> int:
+        """The first layers have few distinct states, so few channels describe them."""
+        return self.width if index == self.depth else max(self.width >> max(2 - index, 0), 1)
+
+    @nn.nowrap
+    def ranges(self) -> dict[str, Uniform]:
+        def unit_variance(fan_in: int) -> Uniform:
+            return Uniform.around_zero((fan_in, self.width), (3 / fan_in) ** 0.5)
+
+        ranges = {
+            "log_gain": _log_uniform(0.3, 2),
+            "log_saturation": _log_uniform(0.5, 16),  # the degree at which a sum turns into a scaled mean
+            "size_power": Uniform((), 0, 1),  # 0 pools counts and 1 pools shares
+            "count_power": Uniform((), 0.05, 0.7),
+            "attribute_depth": Uniform((), 0, 1),
+            "log_attribute_gain": _log_uniform(0.25, 8),
+            "labels": unit_variance(CODE_WIDTH),
+            "attributes": Uniform.around_zero((CODE_WIDTH, self.width), 3**0.5),
+        }
+        for index in range(self.depth + 1):
+            ranges[f"phase{index}"] = Uniform.around_zero((self.width,), math.pi)
+            ranges[f"threshold{index}"] = Uniform((self.shown_width(index),), 0.4, 0.97)
+            if index:
+                ranges |= {f"{name}{index}": unit_variance(self.width) for name in ("own", "neighbors")}
+                ranges[f"degree{index}"] = Uniform.around_zero((1, self.width), 0.85)
+        return ranges
+
+    def activate(self, index: int, inputs: Array) -> Array:
+        return jnp.sin(jnp.exp(self.weights["log_gain"]) * inputs + self.weights[f"phase{index}"][None])
+
+    def initial(self, nodes: Mapping[str, Array]) -> Array:
+        weights = self.weights
+        inputs = jnp.zeros((len(nodes["graph"]), self.width), jnp.float32)
+        if "label" in nodes:
+            inputs += matmul(sign_codes(nodes["label"], CODE_WIDTH), weights["labels"])
+        if "attributes" in nodes:
+            # Linear below the member's own unit and logarithmic above it, where scale only shifts a phase.
+            unit = jnp.exp2(3 - 33 * weights["attribute_depth"] ** 3)
+            magnitudes = jnp.arcsinh(jnp.clip(nodes["attributes"], -1e27, 1e27) / unit)
+            gain = jnp.exp(weights["log_attribute_gain"])
+            inputs += gain * matmul(attribute_sketch(magnitudes), weights["attributes"])
+        return self.activate(0, inputs)
+
+    def message(self, states: Array, edge_labels: Array | None) -> Array:
+        if edge_labels is None:
+            return states
+        # A label flips some of the odd channels; the even ones carry the neighbour whatever the edge.
+        return states * jnp.where(jnp.arange(self.width)[None] % 2, sign_codes(edge_labels, self.width), 1)
+
+    def layer(self, index: int, own: Array, summed: Array, degrees: Array) -> Array:
+        saturation = jnp.exp(self.weights["log_saturation"])
+        volume = jnp.log1p(degrees / saturation) / jnp.log1p(1 / saturation)
+        gathered = summed * (volume / jnp.where(degrees > 0, degrees, 1))
+        inputs = dense(self.weights, f"own{index}", own) + dense(self.weights, f"neighbors{index}", gathered)
+        return self.activate(index, inputs + volume * self.weights[f"degree{index}"])
+
+    def shown(self, index: int, states: Array) -> Array:
+        threshold = self.weights[f"threshold{index}"][None]
+        return jnp.clip((states[:, : threshold.size] - threshold) * (_SHARPNESS / (1 - threshold)), 0, 1)
+
+    def finish(self, means: list[Array], sizes: Array) -> Array:
+        counts = (
+            jnp.concatenate(means, axis=1)
+            * 20
+            * (jnp.maximum(sizes, 1) / 20) ** (1 - self.weights["size_power"])
+        )
+        return jnp.expm1(self.weights["count_power"] * jnp.log1p(counts)) / self.weights["count_power"]

@@ -1,0 +1,1 @@
+"""Prediction from frozen embeddings: a linear readout, its cross-validation, and scikit-learn estimators."""

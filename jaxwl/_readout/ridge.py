@@ -1,0 +1,156 @@
+"""Ridge regression for every inner fold and strength at once, by Optax's L-BFGS.
+
+Each step is two matrix products that all the problems share. Only rows marked as training take part.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Float, Int
+
+INNER_FOLDS = 5
+STRENGTHS = 4.0 ** np.arange(3, -5, -1)  # strongest first, for rows scaled to a mean squared length of 1
+_TOLERANCE = 1e-3  # on the preconditioned gradient, as a share of its first length
+_RANK = 64  # of the preconditioner
+
+
+class Solution(NamedTuple):
+    """scores = (rows − mean) / scale · coefficients + intercept, at the strength that validates best."""
+
+    mean: Any
+    scale: Any
+    coefficients: Any
+    intercept: Any
+    strength: Any
+    held_out_scores: Any  # of each training row, by the inner model that did not see it
+    steps: Any
+    converged: Any
+
+
+class _State(NamedTuple):
+    steps: Array
+    point: Float[Array, "problems outputs features"]  # before preconditioning
+    gradient: Float[Array, "problems outputs features"]
+    coefficients: Float[Array, "problems outputs features"]
+    scores: Float[Array, "problems outputs rows"]
+    optimizer: Any
+
+
+def _standardized(rows: Float[Array, "n f"], training: Float[Array, " n"]) -> tuple[Array, Array, Array]:
+    """Centred, scaled training rows, with zeros for the others; and the mean and the scale."""
+    rows, shares = jnp.where(training[:, None] > 0, rows, 0), training / training.sum()
+    mean = shares @ rows
+    mean += shares @ (rows - mean[None])  # the first pass's rounding would look like a constant feature
+    centered = (rows - mean[None]) * training[:, None]
+    spread = jnp.sqrt(shares @ jnp.square(centered))
+    # The floor keeps rounding noise and very rare features from being blown up.
+    scale = spread + 0.02 * spread.mean() + 1e-5 * jnp.abs(mean) + 1e-30
+    scale *= jnp.maximum(jnp.linalg.norm(spread / scale), 1)
+    return centered / scale[None], mean, scale
+
+
+def _orthonormal(vectors: Float[Array, "k m"]) -> tuple[Float[Array, "k m"], Float[Array, " k"]]:
+    """Right singular vectors and squared singular values, ascending; zeros where float32 cannot tell."""
+    squares, rotation = jnp.linalg.eigh(vectors @ vectors.T)
+    clear = squares > 1e-5 * squares[-1]
+    return (rotation * jnp.where(clear, jax.lax.rsqrt(squares), 0)[None]).T @ vectors, squares * clear
+
+
+def _leading_directions(rows: Float[Array, "n f"]) -> tuple[Float[Array, "k f"], Float[Array, " k"]]:
+    """Orthonormal directions that hold most of the variance, and the sum of squares along each."""
+    rank = min(_RANK, *rows.shape)
+    # Rows summed in groups sketch the row space; one power step then sharpens the sketch.
+    sketch = jax.ops.segment_sum(rows, jnp.arange(len(rows)) % rank, rank)
+    return _orthonormal(_orthonormal(_orthonormal(sketch)[0] @ rows.T)[0] @ rows)
+
+
+@jax.jit
+@jax.default_matmul_precision("highest")
+def solve(
+    rows: Float[Array, "n f"], targets: Float[Array, "n outputs"], folds: Int[Array, " n"], max_steps: int
+) -> Solution:
+    """`folds` gives each training row its inner fold, and every other row −1."""
+    training = (folds >= 0).astype(jnp.float32)
+    rows, mean, scale = _standardized(rows, training)
+    targets = jnp.where(training[None] > 0, targets.T, 0)[None]
+
+    # One problem for each strength and fold. The last fold holds nothing out: it is the final model.
+    grid = (len(STRENGTHS), INNER_FOLDS + 1)
+    strengths = jnp.repeat(STRENGTHS.astype(np.float32), grid[1])[:, None, None]
+    held_out = jnp.tile(folds[None] == jnp.arange(grid[1])[:, None], (grid[0], 1))[:, None]
+    used = training[None, None] * ~held_out
+
+    directions, squares = _leading_directions(rows)
+    shrink = jnp.sqrt((squares[0] + strengths) / (squares[None, None] + strengths)) - 1
+
+    def precondition(vectors: Array) -> Array:
+        """Level the curvature along the leading directions. It changes the path, never the optimum."""
+        return vectors + (vectors @ directions.T * shrink) @ directions
+
+    def used_mean(scores: Array) -> Array:
+        return (used * scores).sum(-1, keepdims=True) / jnp.maximum(used.sum(-1, keepdims=True), 1)
+
+    def centered(scores: Array) -> Array:
+        return used * (scores - used_mean(scores))
+
+    def gradient_at(coefficients: Array, scores: Array) -> Array:
+        return precondition(centered(scores - targets) @ rows + strengths * coefficients)
+
+    def dot(left: Array, right: Array) -> Array:
+        return (left * right).sum((1, 2), keepdims=True)
+
+    optimizer = optax.scale_by_lbfgs(memory_size=1, scale_init_precond=False)
+    zeros = jnp.zeros((len(strengths), targets.shape[1], rows.shape[1]), jnp.float32)
+    no_scores = jnp.zeros((*zeros.shape[:2], len(rows)), jnp.float32)
+    start = _State(
+        jnp.int32(0), zeros, gradient_at(zeros, no_scores), zeros, no_scores, jax.vmap(optimizer.init)(zeros)
+    )
+    first_lengths = dot(start.gradient, start.gradient)
+
+    def settled(state: _State, tolerance: float) -> Array:
+        return dot(state.gradient, state.gradient) <= tolerance**2 * first_lengths
+
+    def step(state: _State) -> _State:
+        direction, memory = jax.vmap(optimizer.update)(state.gradient, state.optimizer, state.point)
+        change = precondition(direction)
+        score_change = change @ rows.T
+        # The loss is quadratic, so the best step along the direction has a closed form.
+        curvature = dot(centered(score_change), score_change) + strengths * dot(change, change)
+        length = -dot(state.gradient, direction) / curvature
+        moving = (curvature > 0) & ~settled(state, _TOLERANCE / 30)  # beyond that lies only rounding noise
+        point, coefficients, scores = (
+            jnp.where(moving, now + length * move, now)
+            for now, move in (
+                (state.point, direction),
+                (state.coefficients, change),
+                (state.scores, score_change),
+            )
+        )
+        return _State(state.steps + 1, point, gradient_at(coefficients, scores), coefficients, scores, memory)
+
+    def validated(state: _State) -> tuple[Array, Array, Array]:
+        """The best strength, every strength's held-out scores, and whether the choice can be trusted."""
+        fitted = state.scores + used_mean(targets - state.scores)
+        scores = (held_out * fitted).reshape(*grid, *targets.shape[1:]).sum(axis=1)
+        best = jnp.square(scores - targets).sum((1, 2)).argmin()
+        # Weaker strengths take longest, and once the error has turned upward they cannot win.
+        matters = jnp.arange(grid[0]) <= best + 1
+        return best, scores, (settled(state, _TOLERANCE).reshape(grid).all(axis=1) | ~matters).all()
+
+    end = jax.lax.while_loop(lambda state: (state.steps < max_steps) & ~validated(state)[2], step, start)
+    best, scores, converged = validated(end)
+    final = (best + 1) * grid[1] - 1
+    intercept = used_mean(targets - end.scores)[final, :, 0]
+    return Solution(
+        mean,
+        scale,
+        end.coefficients[final].T,
+        intercept,
+        strengths[final, 0, 0],
+        scores[best].T,
+        end.steps,
+        converged,
+    )
