@@ -12,7 +12,7 @@ from jaxwl._graphs.build import Place
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 _REAL = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)", re.IGNORECASE)
 _LOCAL_NUMBER = re.compile(r"[+−-]?[0-9]+([,.'\s][0-9]+)*(e[+-]?[0-9]+)?\s?%?", re.IGNORECASE)
-_BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null"})
+_BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "?"})
 
 
 def typed(cell: str) -> int | float | str:
@@ -46,7 +46,11 @@ def _typed_column(cells: Any, place: Place) -> np.ndarray:
     if any(isinstance(value, float) and value == value for value in values):
         suspects = words
     else:
-        suspects = np.array([isinstance(x, str) and bool(_LOCAL_NUMBER.fullmatch(x)) for x in values])
+        # "<3" among whole numbers is a censored value; among words it is a class.
+        marks = "<>=≤≥~ " * any(isinstance(value, int) for value in values)
+        suspects = np.array(
+            [isinstance(x, str) and bool(_LOCAL_NUMBER.fullmatch(x.lstrip(marks))) for x in values]
+        )
     if suspects.any():
         row = int(suspects[codes].argmax())
         raise InputError(

@@ -68,8 +68,11 @@ class Buckets:
             piece = {name: np.ascontiguousarray(array[start:stop]) for name, array in columns.items()}
             layout = [(name, array.dtype, array.shape) for name, array in piece.items()]
             self._pieces[chunk].append((self._spool.tell(), layout))
-            for array in piece.values():
-                self._spool.write(array.data)
+            try:
+                self._spool.writelines(array.data for array in piece.values())
+            except OSError as error:
+                cause = f"{error.strerror}; set TMPDIR to a folder with more room"
+                raise OSError(error.errno, cause, tempfile.gettempdir()) from error
 
     def pop(self, chunk: int) -> dict[str, np.ndarray]:
         """The rows of a chunk, in the order they came; no columns if it has none. Add no more after this."""

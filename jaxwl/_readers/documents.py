@@ -109,13 +109,17 @@ def _check_nodes(graph: Any, declared: list[Any]) -> None:
         raise ValueError("it has nested graphs")
 
 
+def _tupled(node: Any) -> Any:
+    return tuple(map(_tupled, node)) if isinstance(node, list) else node
+
+
 def _node_link_graphs(place: str, text: str) -> list[Any]:
     def graph_of(data: Any) -> Any:
         edges = "links" if "links" in data else "edges"
         graph = nx.node_link_graph({**data, "multigraph": True}, edges=edges)
-        if len(graph) != len(data["nodes"]):
-            _check_nodes(graph, list(nx.node_link_graph({"nodes": data["nodes"], edges: []}, edges=edges)))
-            raise ValueError("two nodes have the same id")
+        _check_nodes(
+            graph, [_tupled(node.get("id", position)) for position, node in enumerate(data["nodes"])]
+        )
         graph.graph = dict(graph.graph)
         return graph
 

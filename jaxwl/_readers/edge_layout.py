@@ -33,6 +33,10 @@ _EDGE_VALUES = ("weight", "w", "value", "score", "label", "type", "time", "times
 # What NetworkX appends to an edge by default, and a comment after one.
 _DATA = re.compile(r"[ \t,;](\{.*\})[ \t]*$", re.MULTILINE)
 _REMARK = re.compile(r"[ \t][#%][ \t].*")
+_ATOM = re.compile(r"\[[A-Z][a-z]?H?[0-9]?[+-]\]|Cl|Br|[BCNOPSFIcnos]")
+_SMILES = re.compile(
+    r"(?:\[[^\]]+\]|Cl|Br|[BCNOPSFIcnos])(?:\[[^\]]+\]|Cl|Br|[BCNOPSFIcnosp0-9%()=#/\\.-])*+"
+)
 ASK = "name the columns, as in --columns source,target or --columns graph,source,target (columns=)"
 
 
@@ -65,6 +69,16 @@ class Layout:
 def find_layout(table: EdgeTable, options: ReadOptions) -> Layout:
     header = _header(table, options)
     rows = [row for row in table.sample if header is None or row.line > header.line]
+    if (
+        header
+        and rows
+        and not _named_ends(header.cells)
+        and len(header.cells) not in (len(x.cells) for x in rows)
+    ):
+        raise InputError(
+            f"{table.place(header.line)}: {shown(' '.join(header.cells))} is no edge, and no header for the rows "
+            "below; start a title with #"
+        )
     names = list(options.columns or (header.cells if header else _default_names(table, rows, options)))
     graph = None if options.id_column is None else table.column(options.id_column, names)
     if graph is None:
@@ -88,7 +102,22 @@ def find_layout(table: EdgeTable, options: ReadOptions) -> Layout:
                     f"{table.file}: the column {shown(names[at])} may tell several graphs apart; "
                     f"if so pass it as --id-column (id_column=), and if not, {ASK}"
                 )
+    if not options.columns:
+        _check_node_columns(table, rows, ends)
     return Layout(header.line + 1 if header else 1, names, ends, graph)
+
+
+def _check_node_columns(table: EdgeTable, rows: list[Row], ends: tuple[int, int]) -> None:
+    """Any table of two columns can be taken for a graph, so refuse those that plainly hold something else."""
+    for at in ends:
+        cells = [row.cells[at] for row in rows if len(row.cells) > at]
+        if all(map(_SMILES.fullmatch, cells)) and any(len(_ATOM.findall(cell)) > 2 for cell in cells):
+            raise InputError(
+                f"{table.file}: column {at + 1} looks like SMILES; if so pass --smiles-column (smiles_column=) "
+                f"with its name or number, and if it holds nodes, {ASK}"
+            )
+        if 2 * sum(isinstance(value, float) and value % 1 > 0 for value in map(typed, cells)) > len(cells):
+            raise InputError(f"{table.file}: column {at + 1} holds fractions; if they are node ids, {ASK}")
 
 
 def _value_names(options: ReadOptions) -> list[str]:
@@ -114,7 +143,12 @@ def _header(table: EdgeTable, options: ReadOptions) -> Row | None:
     for position, row in enumerate(table.sample[:10]):
         filled = sum(map(bool, row.cells))
         if filled > widest and (ends := _named_ends(row.cells)):
-            later = {cell for other in table.sample[position + 1 :] for cell in other.cells}
+            later = {
+                cell
+                for other in table.sample[position + 1 :]
+                if other.cells != row.cells
+                for cell in other.cells
+            }
             if not any(row.cells[at] in later for at in ends) or row.cells[ends[0]].lower() == "source":
                 return row
         widest = max(widest, filled)

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -45,11 +45,11 @@ def read_edges(file: File, options: ReadOptions, report: Report) -> Iterator[Gra
         )
     )
     report.offer([name for name in layout.names if name and simplified(name) not in used])
-    graphs, nodes = _Graphs(table, layout, options), _Nodes(table)
+    graphs, nodes = _Graphs(table, layout, options), _Nodes(table, layout)
     with chunks.Buckets(str(file)) as buckets:
         for batch in _batches(table, layout):
             columns = {"lines": batch.lines, "graphs": graphs.number(batch)}
-            columns["ends"] = nodes.codes(batch, layout.ends)
+            columns["ends"] = nodes.codes(batch)
             columns |= _edge_values(table, layout, batch, options)
             buckets.add(graphs.chunk_of(columns["graphs"]), columns)
             table.data.clear()
@@ -113,16 +113,17 @@ def _integers(column: Any) -> np.ndarray | None:
 class _Nodes:
     """Node ids as 64-bit codes, and the signs that a row taken for an edge was none."""
 
-    def __init__(self, table: EdgeTable) -> None:
-        self._table = table
+    def __init__(self, table: EdgeTable, layout: Layout) -> None:
+        self._table, self._layout = table, layout
         self._rows = self._word_rows = 0
         self._first_word = (0, "")
         self._first_edge: list[int] = []
         self._first_line = self._highest = 0
 
-    def codes(self, batch: _Batch, ends: Sequence[int]) -> np.ndarray:
+    def codes(self, batch: _Batch) -> np.ndarray:
+        self._refuse_second_header(batch)
         columns, worded = [], np.zeros(len(batch.lines), bool)
-        for at in ends:
+        for at in self._layout.ends:
             cells = batch.columns[at]
             if (codes := _integers(cells)) is None:
                 numbers = {cell: number for number, cell in enumerate(dict.fromkeys(cells))}
@@ -144,6 +145,16 @@ class _Nodes:
         self._highest = max(self._highest, int(pairs[not self._rows :].max(initial=0)))
         self._rows, self._word_rows = self._rows + len(pairs), self._word_rows + int(worded.sum())
         return pairs
+
+    def _refuse_second_header(self, batch: _Batch) -> None:
+        names = tuple(self._layout.names[at] for at in self._layout.ends)
+        columns = [batch.columns[at] for at in self._layout.ends]
+        if self._layout.start > 1 and not isinstance(columns[0], np.ndarray) and names[0] in columns[0]:
+            for line, *edge in zip(batch.lines, *columns, strict=True):
+                if tuple(edge) == names:
+                    raise InputError(
+                        f"{self._table.place(line)}: repeats the header; keep one table in a file"
+                    )
 
     def check_for_strays(self, *, single: bool) -> None:
         if 0 < self._word_rows <= 2 and self._rows >= 4 * self._word_rows:

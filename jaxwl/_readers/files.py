@@ -144,7 +144,7 @@ def _raise(error: OSError) -> None:
 
 
 def _visible(name: str) -> bool:
-    return not name.startswith(".") and name != "__MACOSX"
+    return name == ".." or not (name.startswith(".") or name == "__MACOSX")
 
 
 def _natural_key(file: File) -> tuple[list[Any], str]:
