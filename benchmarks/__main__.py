@@ -10,13 +10,23 @@ from jaxwl._compiled import core_count
 
 SUITES = {
     "embed": "the certified ensemble beside PyTorch Geometric: speed, cold start and memory",
+    "gin": "the same GIN in jaxwl and in PyTorch Geometric",
+    "tightness": "the certified bound over exact δW, beside its baselines",
+    "predict": "accuracy, beside GraKeL's WL kernel on the same folds",
+    "evaluate": "one evaluation from file to score, beside GraKeL; and its growth with the number of graphs",
+    "molecules": "ESOL from SMILES, beside Morgan fingerprints",
+    "paper": "the paper's tables and figures; or one of the four parts below",
+    "paper.untrained": "Tables 1 and 3 to 5, frozen networks",
+    "paper.trained": "Tables 1 to 5, trained networks",
+    "paper.neighbors": "Table 6",
+    "paper.figures": "Figures 2 to 7, drawn into benchmark-figures/",
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks",
-        epilog="suites:\n" + "\n".join(f"  {name:12}{about}" for name, about in SUITES.items()),
+        epilog="suites:\n" + "\n".join(f"  {name:17}{about}" for name, about in SUITES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("suites", nargs="*", default=["embed"], help="default: embed")

@@ -77,16 +77,16 @@ def save_record(
                     np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
 
 
-def load_record(path: PathLike, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The header and the arrays that `save_record` wrote."""
+def load_record(path: PathLike, kind: str | None) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The header and the arrays that `save_record` wrote. `kind=None` takes any kind."""
     with open(path, "rb") as file:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 arrays = dict(archive)
             header = dict(json.loads(str(arrays.pop("header"))))
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise InputError(f"{path}: not a jaxwl {kind} file, or a damaged one") from error
-    check_header(path, header, kind)
+            raise InputError(f"{path}: not a file that jaxwl wrote, or a damaged one") from error
+    check_header(path, header, kind or header.get("kind", "stored"))
     return header, arrays
 
 

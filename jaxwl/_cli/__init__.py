@@ -5,15 +5,19 @@ import sys
 import typer
 
 from jaxwl import __version__
+from jaxwl._cli.demo import demo
 from jaxwl._cli.distance import distance
 from jaxwl._cli.duplicates import duplicates
 from jaxwl._cli.embed import embed
-from jaxwl._cli.neighbors import neighbors
 from jaxwl._cli.evaluate import evaluate
+from jaxwl._cli.info import info
+from jaxwl._cli.neighbors import neighbors
 from jaxwl._cli.output import printable
 from jaxwl._errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(demo)
+app.command()(info)
 app.command()(embed)
 app.command()(evaluate)
 app.command()(distance)

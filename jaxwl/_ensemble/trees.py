@@ -83,7 +83,7 @@ def _plans(member: MPNN, graphs: GraphSet) -> Iterator[tuple[np.ndarray, Plan]]:
         pools = [graph_classes(part, levels[index].colors) for index in member.pooled_layers]
         trees = max(trees, round_up(levels[-1].size, 4 if levels[-1].size < 2**14 else 2))
         entries = max(entries, 8 * trees, round_up(max(len(classes.keys) for classes in levels + pools), 4))
-        rows = max(rows, round_up(len(part), 4))
+        rows = max(rows, round_up(len(part), 4) if len(part) <= 1024 else -(-len(part) // 1024) * 1024)
         plan = Plan(
             packing.signal_arrays(part, levels[0].first_rows, trees) | {"graph": np.zeros(trees, np.int32)},
             np.array(levels[0].size, np.int32),
@@ -151,7 +151,7 @@ def _run_plan(member: MPNN, plan: Plan, block: int) -> Float[Array, "graphs feat
         return _tabulate(block_at, sums.size, trees, block)
 
     def pooled(index: int, table: Array, sums: Sums) -> Array:
-        rows = min(max(block // 8, 16), len(plan.sizes))
+        rows = min(max(block // 8, 16), len(plan.sizes), 1024)
 
         def block_at(start: Array) -> Array:
             return _block_sums(

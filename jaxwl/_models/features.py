@@ -98,9 +98,11 @@ class Features(MPNN):
         return jnp.clip((states[:, : threshold.size] - threshold) * (_SHARPNESS / (1 - threshold)), 0, 1)
 
     def finish(self, means: list[Array], sizes: Array) -> Array:
-        counts = (
-            jnp.concatenate(means, axis=1)
-            * 20
-            * (jnp.maximum(sizes, 1) / 20) ** (1 - self.weights["size_power"])
+        """Counts, evened out towards those of a 20-node graph, and then compressed by a power."""
+        size, power = (
+            20 * (jnp.maximum(sizes, 1) / 20) ** (1 - self.weights["size_power"]),
+            self.weights["count_power"],
         )
-        return jnp.expm1(self.weights["count_power"] * jnp.log1p(counts)) / self.weights["count_power"]
+        return (
+            jnp.concatenate([jnp.exp(power * jnp.log(1 + size * mean)) - 1 for mean in means], axis=1) / power
+        )

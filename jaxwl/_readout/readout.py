@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
+from threadpoolctl import ThreadpoolController
 
 from jaxwl._ensemble.packing import padded, round_up
 from jaxwl._errors import InputError
@@ -109,7 +110,7 @@ class Trainer:
     """Holds embeddings on the device, and fits readouts on any subset of them with one compilation."""
 
     def __init__(self, rows: np.ndarray, targets: np.ndarray, task: Task) -> None:
-        self.targets, self.task = targets, task
+        self.targets, self.task, self.thread_pools = targets, task, ThreadpoolController()
         step = max(round_up(len(rows)) // 16, 64)  # similar sizes share a shape
         self.rows = jax.device_put(padded(rows, -(-len(rows) // step) * step, np.float32))
 
@@ -130,7 +131,9 @@ class Trainer:
         wanted = np.zeros((len(self.rows), values.shape[1]), np.float32)
         wanted[training] = (values - center) / unit
 
-        found = jax.device_get(solve(self.rows, wanted, folds, max_steps))
+        # The solver's small eigenproblems crawl when LAPACK's threads compete with XLA's for the cores.
+        with self.thread_pools.limit(limits=1, user_api="blas"):
+            found = jax.device_get(solve(self.rows, wanted, folds, max_steps))
         if classes is None:
             to_outputs, offset = np.diag(unit), center
         else:

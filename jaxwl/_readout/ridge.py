@@ -14,7 +14,7 @@ from jaxtyping import Array, Float, Int
 INNER_FOLDS = 5
 STRENGTHS = 4.0 ** np.arange(3, -5, -1)  # strongest first, for rows scaled to a mean squared length of 1
 _TOLERANCE = 1e-3  # on the preconditioned gradient, as a share of its first length
-_RANK = 64  # of the preconditioner
+_RANK = 256  # of the preconditioner
 
 
 class Solution(NamedTuple):
@@ -84,7 +84,8 @@ def solve(
     used = training[None, None] * ~held_out
 
     directions, squares = _leading_directions(rows)
-    shrink = jnp.sqrt((squares[0] + strengths) / (squares[None, None] + strengths)) - 1
+    level = jnp.where(squares > 0, squares, squares[-1]).min()
+    shrink = jnp.sqrt((level + strengths) / (jnp.maximum(squares, level)[None, None] + strengths)) - 1
 
     def precondition(vectors: Array) -> Array:
         """Level the curvature along the leading directions. It changes the path, never the optimum."""

@@ -1,0 +1,76 @@
+"""Figures 2 to 7: how width and depth change the preservation of δW, and the accuracy."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+import jaxwl
+from benchmarks.harness import Options, print_table
+from benchmarks.paper.untrained import accuracy
+from jaxwl._demo import block_models
+from jaxwl._inputs import to_graph_set
+
+FOLDER = Path("benchmark-figures")
+MODELS = ("gin", "graphconv")
+
+
+def run(options: Options) -> None:
+    FOLDER.mkdir(exist_ok=True)
+    step, repeats = (2, 1) if options.quick else (1, 3)
+    by_width = [{"width": width, "depth": 3} for width in (2, 8, 32, 128, 512)[::step]]
+    by_depth = [{"width": 128, "depth": depth} for depth in (1, 2, 3, 5, 8)[::step]]
+    mutag = to_graph_set(jaxwl.read(options.tu("MUTAG"), signals="none"))
+    for first, name, graphs in ((2, "SBM", block_models()), (4, "MUTAG", mutag)):
+        exact = jaxwl.pairwise_distances(graphs.take([len(graphs) - 1]), graphs, depth="stable")[0]
+        _preservation(first, name, graphs, exact, "width", by_width)
+        _preservation(first + 1, name, graphs, exact, "depth", by_depth)
+    sets = {
+        name: to_graph_set(options.tu(name))
+        for name in options.chosen("MUTAG", *["PROTEINS"] * (not options.quick))
+    }
+    _accuracy(6, sets, "width", by_width, repeats)
+    _accuracy(7, sets, "depth", by_depth, repeats)
+
+
+def _preservation(
+    number: int, name: str, graphs: Any, exact: np.ndarray, varied: str, sweep: list[dict]
+) -> None:
+    """Each graph's distance to the last one, for five random networks."""
+    figure, table = Figure(figsize=(3 * len(sweep), 6), layout="constrained"), []
+    for model, panels in zip(MODELS, figure.subplots(2, len(sweep), sharex=True, sharey=True), strict=True):
+        table.append([model])
+        for settings, panel in zip(sweep, panels, strict=True):
+            correlations = []
+            for seed in range(5):
+                rows = jaxwl.Ensemble(model, seed=seed, members=1, **settings).embed(graphs)
+                distances = np.linalg.norm(rows - rows[-1], axis=1)
+                alive = distances.max() > 0  # a narrow ReLU network can be constant
+                correlations.append(np.corrcoef(exact, distances)[0, 1] if alive else 0)
+                panel.plot(
+                    exact / exact.max(), distances / (distances.max() if alive else 1), ".", markersize=3
+                )
+            panel.set(title=f"{model}, {varied} {settings[varied]}")
+            table[-1].append(f"{np.mean(correlations):.3f}")
+    figure.supxlabel("δW, normalised")
+    figure.supylabel("embedding distance, normalised")
+    figure.savefig(FOLDER / f"figure{number}.png")
+    title = f"Figure {number}: correlation of embedding distance with δW on {name}, by {varied}"
+    print_table(title, ["Model", *(str(settings[varied]) for settings in sweep)], table)
+
+
+def _accuracy(number: int, sets: dict[str, Any], varied: str, sweep: list[dict], repeats: int) -> None:
+    figure, table, values = Figure(layout="constrained"), [], [settings[varied] for settings in sweep]
+    panel = figure.subplots()
+    for name, graphs in sets.items():
+        for model in MODELS:
+            scores = [accuracy(graphs, repeats, model=model, members=1, **settings) for settings in sweep]
+            panel.plot(values, scores, "o-", label=f"{model}, {name}")
+            table.append([name, model, *scores])
+    panel.set(xlabel=varied, ylabel="accuracy in %", xscale="log" if varied == "width" else "linear")
+    panel.legend()
+    figure.savefig(FOLDER / f"figure{number}.png")
+    print_table(
+        f"Figure {number}: untrained accuracy in %, by {varied}", ["Set", "Model", *map(str, values)], table
+    )
