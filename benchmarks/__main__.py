@@ -10,6 +10,7 @@ from jaxwl._compiled import core_count
 
 SUITES = {
     "embed": "the certified ensemble beside PyTorch Geometric: speed, cold start and memory",
+    "streaming": "files to shards: speed by format, a million graphs, and a million nodes",
     "gin": "the same GIN in jaxwl and in PyTorch Geometric",
     "tightness": "the certified bound over exact δW, beside its baselines",
     "predict": "accuracy, beside GraKeL's WL kernel on the same folds",

@@ -2,8 +2,9 @@
 
 import ast
 import re
+import unicodedata
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from jaxwl._graphs.build import Place
 from jaxwl._graphs.fields import listed, missing_name
 from jaxwl._graphs.labels import label_codes
 from jaxwl._readers import chunks
-from jaxwl._readers.cells import is_number, shown, typed, typed_targets
+from jaxwl._readers.cells import is_blank, is_number, shown, typed, typed_targets
 from jaxwl._readers.edge_layout import ASK, EdgeTable, Layout, find_layout
 from jaxwl._readers.files import File
 from jaxwl._readers.numbers import plain_integers
@@ -22,6 +23,7 @@ from jaxwl._readers.options import ReadOptions, Report
 from jaxwl._readers.table import simplified
 
 _WHOLE = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,17}))(?:\.0*)?")
+_EXPONENT = re.compile(r"-?[0-9](\.[0-9]+)?[eE]\+[0-9]+")
 _SEVERAL_NUMBERS = re.compile(r"[0-9.+-]+(\s+[0-9.+-]+)+")
 _GRAPHS_IN_CHUNK = 1 << 13
 
@@ -60,6 +62,8 @@ def read_edges(file: File, options: ReadOptions, report: Report) -> Iterator[Gra
         for chunk, (start, stop) in enumerate(pairwise([*graphs.chunk_starts, len(ids)])):
             edges: Any = buckets.pop(chunk)
             sizes, ends = _renumbered(edges.pop("graphs") - start, edges.pop("ends"))
+            if nodes.has_words:
+                ends = _by_first_mention(sizes, ends)
             places = Places(edge=chunks.through(table.place, edges.pop("lines")))
             yield build_graphs(
                 sizes,
@@ -99,8 +103,12 @@ def _regular_cells(block: str, separator: str, width: int) -> list[str] | None:
 
 
 def _name(cell: str) -> int | str:
-    """A node or graph id. 7, +7 and 7.0 are one id; 007 and 7.10 are text."""
-    return int(match[1]) if (match := _WHOLE.fullmatch(cell)) else cell
+    """A node or graph id. 7, +7, 7.0 and 7e+00 are one id; 007, 7.10 and 7e0 are text."""
+    if match := _WHOLE.fullmatch(cell):
+        return int(match[1])
+    if _EXPONENT.fullmatch(cell) and abs(value := float(cell)) < 2**53 and value.is_integer():
+        return int(value)
+    return unicodedata.normalize("NFC", cell)
 
 
 def _integers(column: Any) -> np.ndarray | None:
@@ -120,6 +128,10 @@ class _Nodes:
         self._first_edge: list[int] = []
         self._first_line = self._highest = 0
 
+    @property
+    def has_words(self) -> bool:
+        return self._word_rows > 0
+
     def codes(self, batch: _Batch) -> np.ndarray:
         self._refuse_second_header(batch)
         columns, worded = [], np.zeros(len(batch.lines), bool)
@@ -130,10 +142,11 @@ class _Nodes:
                 rows = np.fromiter(map(numbers.__getitem__, cells), np.int64, len(cells))
                 names = list(map(_name, numbers))
                 words = np.array([isinstance(name, str) for name in names])
-                for name in names:
-                    if isinstance(name, str) and (not name or _SEVERAL_NUMBERS.fullmatch(name)):
-                        place = self._table.place(batch.lines[cells.index(name)])
-                        raise InputError(f"{place}: {shown(name)} is not one node id; check the separators")
+                for cell in compress(numbers, words):
+                    if cause := self._fault(cell):
+                        raise InputError(
+                            f"{self._table.place(batch.lines[cells.index(cell)])}: {shown(cell)} {cause}"
+                        )
                 if words.any() and not self._first_word[0]:
                     row = int(words[rows].argmax())
                     self._first_word = int(batch.lines[row]), cells[row]
@@ -145,6 +158,13 @@ class _Nodes:
         self._highest = max(self._highest, int(pairs[not self._rows :].max(initial=0)))
         self._rows, self._word_rows = self._rows + len(pairs), self._word_rows + int(worded.sum())
         return pairs
+
+    def _fault(self, word: str) -> str | None:
+        if not word or _SEVERAL_NUMBERS.fullmatch(word):
+            return "is not one node id; check the separators"
+        if word[0] in "#%" and self._table.tight_comment:
+            return f"is a node id, but line {self._table.tight_comment} starts alike and is a comment; quote such ids"
+        return None
 
     def _refuse_second_header(self, batch: _Batch) -> None:
         names = tuple(self._layout.names[at] for at in self._layout.ends)
@@ -191,8 +211,10 @@ class _Graphs:
         starts = np.flatnonzero(np.concatenate([[True], column[1:] != column[:-1]]))
         names = column[starts].tolist()
         if integers is None:
-            if "" in names:
-                raise InputError(f"{self._table.place(batch.lines[cells.index('')])}: the graph id is blank")
+            if blanks := list(filter(is_blank, names)):
+                raise InputError(
+                    f"{self._table.place(batch.lines[cells.index(blanks[0])])}: the graph id is blank"
+                )
             names = list(map(_name, names))
         runs = [self._numbers.setdefault(name, len(self._numbers)) for name in names]
         numbers = np.repeat(np.array(runs, np.int32), np.diff(starts, append=count))
@@ -275,6 +297,13 @@ def _renumbered(graphs: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.n
         return np.array([len(distinct)]), ranks
     nodes, ranks = _ranks(graphs[:, None].astype(np.int64) * len(distinct) + ranks)
     return np.bincount(nodes // len(distinct)), ranks
+
+
+def _by_first_mention(sizes: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Number named nodes in the file's order, since their codes have no order that a user could follow."""
+    firsts = np.full(sizes.sum(), ends.size)
+    np.minimum.at(firsts, ends.ravel(), np.arange(ends.size))
+    return np.argsort(np.lexsort((firsts, np.repeat(np.arange(len(sizes)), sizes))))[ends]
 
 
 def _ranks(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

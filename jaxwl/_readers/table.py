@@ -13,6 +13,7 @@ from jaxwl._readers.files import File
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _SAMPLE_ROWS = 50
+_SPREADSHEET_ERROR = re.compile(r"\s*#(N/A|NAME\?|(REF|VALUE|NUM|NULL|DIV/0)!)")
 _ROW = re.compile(r"^[ \t,;|\"]*+[^#%\n].*", re.MULTILINE)
 
 
@@ -31,6 +32,7 @@ class Table:
 
     def __init__(self, file: File, separator: str | None = None) -> None:
         self.file = file
+        self.tight_comment = 0  # the latest line like #name, which could be a row
         lines: list[tuple[int, str]] = []
         for first, block in self.blocks():
             for match in islice(_ROW.finditer(block), _SAMPLE_ROWS):
@@ -93,6 +95,12 @@ class Table:
         while pending:
             number, line = pending[0]
             if line.lstrip()[:1] in ("#", "%") and (comments or len(_split(line, self.separator)) != width):
+                if _SPREADSHEET_ERROR.match(line):
+                    raise InputError(
+                        f"{self.place(number)}: {shown(line)} starts with a spreadsheet's error value"
+                    )
+                if line.lstrip()[1:2].isalnum():
+                    self.tight_comment = number
                 pending.popleft()
                 continue
             try:

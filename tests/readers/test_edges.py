@@ -40,6 +40,8 @@ def renamed(*names):
         "source,target,weight\n" + TEXT.replace("\n", ",7\n"),
         TEXT.replace("\n", ",0.5\n"),
         TEXT.replace("\n", ".0\n"),
+        TEXT.replace("2\n", "2.000e+00\n"),
+        "u,v\n" + renamed(*"abécd").replace("é", "e\u0301", 1),
         "\n".join(nx.generate_edgelist(PAW)),
         renamed(-5, 10**17, 3, 70, 2**40),
         renamed(*(str(10**30 + node) for node in range(5))),
@@ -102,6 +104,11 @@ def test_weights_are_used_when_named(tmp_path, text):
     assert read(path, weight="weight").weights.tolist() == [0.25, 0.25, 1, 1]
 
 
+def test_numbered_nodes_ascend_and_named_ones_keep_the_files_order(tmp_path):
+    assert read(write(tmp_path / "g.csv", "9,4\n9,-1\n4,6\n9,6\n")).degrees.tolist() == [1, 2, 2, 3]
+    assert read(write(tmp_path / "g.csv", "z,m\nz,a\nm,q\nz,q\n")).degrees.tolist() == [3, 2, 1, 2]
+
+
 def test_edge_labels(tmp_path):
     graphs = read(write(tmp_path / "g.csv", "u,v,bond\n0,1,2\n1,2,single\n2,3,2.0\n"), edge_label="bond")
     assert (graphs.edge_labels == 2).tolist() == [True, True, False, False, True, True]
@@ -116,6 +123,9 @@ def test_edge_labels(tmp_path):
         (TEXT + "7,\n", {}, "line 6: '' is not one node id"),
         (TEXT + "7,8,9\n", {}, "line 6: expected 2 values"),
         (TEXT + '"7,8\n', {}, "line 6: a quote is misplaced"),
+        (TEXT + "#N/A,5\n", {}, "line 6: .* spreadsheet's error"),
+        ("from,to\n#tag,ann\nann,#tag\n", {}, "line 3: .* line 2 starts alike"),
+        ("graph,u,v\n1,0,1\nNaN,1,2\n", {}, "line 3: the graph id is blank"),
         (TEXT + "Total,5\n", {}, "line 6: 'Total' is text"),
         ("u,v\n" + TEXT + "u,v\n" + TEXT, {}, "line 7: repeats the header"),
         ("from,to\na,b\nfrom,to\nb,c\n", {}, "line 3: .*header"),
