@@ -79,11 +79,7 @@ def pairwise_distances(
     if others is not None and len(graphs) and len(others):
         graphs.signals.require(others.signals, "graphs", "others")
     count = len(graphs) * len(graphs if others is None else others)
-    if count > MAX_PAIRS:
-        raise InputError(
-            f"a matrix of {count:,} distances is above the limit of {MAX_PAIRS:,}; "
-            "compute it in parts, or search with `jaxwl neighbors` (jaxwl.Index)"
-        )
+    check_pair_count(count)
     if others is None:
         count = (count - len(graphs)) // 2
     with _solving(count, progress) as advance:
@@ -113,6 +109,14 @@ def node_coupling(
     settings, (g, h) = Settings(depth, metric, tolerance, memory_limit), _comparable(g, h)
     with _solving(100, progress) as advance:
         return couple(g, h, settings, advance)
+
+
+def check_pair_count(count: int) -> None:
+    if count > MAX_PAIRS:
+        raise InputError(
+            f"a matrix of {count:,} distances is above the limit of {MAX_PAIRS:,}; "
+            "compute it in parts, or search with `jaxwl neighbors` (jaxwl.Index)"
+        )
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from jaxwl._exact.workers import Workers
 from jaxwl._graphs import GraphSet, concatenate, offsets_of
 
 _BLOCK_CLASSES = 2048  # larger blocks share more classes, and smaller ones stay in the cache
-_BATCH_ENTRIES = (2**16, 2**20)  # a job of listed pairs repays its set-up, and stays in the cache
+_BATCH_ENTRIES = (2**18, 2**20)  # a job of listed pairs repays its set-up, and stays in the cache
 
 
 class _Job(NamedTuple):
@@ -85,10 +85,14 @@ def listed_pairs(
         entries[k] = checked_entries(graphs, rows[k], others, columns[k], settings)
 
     def solve(run: slice, workers: Workers, advance: Advance | None) -> None:
-        firsts, left = np.unique(rows[run], return_inverse=True)
-        seconds, right = np.unique(columns[run], return_inverse=True)
-        both = concatenate([graphs.take(firsts), others.take(seconds)])
-        rounds = Rounds(both, np.arange(len(both) + 1), left, right + len(firsts), settings, workers, advance)
+        # Consecutive pairs of one row form a block, and share their classes.
+        starts = np.flatnonzero(np.diff(rows[run], prepend=-1))
+        both, left = (
+            concatenate([graphs.take(rows[run][starts]), others.take(columns[run])]),
+            np.arange(len(starts)),
+        )
+        blocks = np.concatenate([left, len(left) + starts, [len(both)]])
+        rounds = Rounds(both, blocks, left, left + len(left), settings, workers, advance)
         out[run] = rounds.solve().distances
 
     budget = min(np.clip(entries.sum() / 16, *_BATCH_ENTRIES), settings.max_entries)

@@ -1,0 +1,1 @@
+"""Similarity search under δW, and duplicates."""
