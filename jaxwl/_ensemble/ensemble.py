@@ -23,6 +23,7 @@ from jaxwl._graphs import Signals, build_graphs, concatenate
 from jaxwl._inputs import to_graph_set, to_one_graph
 from jaxwl._progress import progress_bar
 from jaxwl._shards.stored_rows import load_rows
+from jaxwl._rows import allowances
 from jaxwl._storage import PathLike, load_record, naming_file, save_record
 
 _CUSTOM = "custom"
@@ -173,10 +174,17 @@ class Ensemble:
         other_rows = rows if other_rows is None else self._checked_rows(other_rows, "other_rows")
         return self._runner.lower_bound(self.weights(), rows, other_rows)
 
+    def allowance(self, rows: Any) -> Float[np.ndarray, " n"]:
+        """How far rounding can have moved each certified row: ‖row − other‖₂ ≤ δW + both allowances."""
+        if self.model != "certified":
+            raise InputError("only the rows of model='certified' carry a rounding allowance")
+        return allowances(self._checked_rows(rows, "rows"))
+
     def _checked_rows(self, rows: Any, name: str) -> np.ndarray:
-        rows = (
-            np.atleast_2d(rows) if hasattr(rows, "shape") or isinstance(rows, list) else np.empty(0, object)
-        )
+        try:
+            rows = np.atleast_2d(rows)
+        except ValueError:  # ragged, as a list of graphs is
+            rows = np.empty(0, object)
         if rows.dtype.kind != "f" or rows.shape[1:] != (self.n_features,):
             raise InputError(f"{name} must be rows of {self.n_features} floats from this ensemble's embed")
         if rows.dtype.itemsize < 4:

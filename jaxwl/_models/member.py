@@ -1,5 +1,6 @@
 """The base of the built-in members."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -8,6 +9,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
+
+from jaxwl._errors import InputError
+
+MAX_WEIGHTS = 2**29
 
 
 class Uniform(NamedTuple):
@@ -43,7 +48,11 @@ class Member(nn.Module):
 
         NumPy draws them: that needs no compilation, and gives the same bits whatever the device.
         """
-        weights = {}
+        weights, count = {}, members * sum(math.prod(law.shape) for law in self.ranges().values())
+        if count > MAX_WEIGHTS:
+            raise InputError(
+                f"{count:,} weights are more than the limit of {MAX_WEIGHTS:,}; lower members or width"
+            )
         for name, (shape, low, high) in self.ranges().items():
             shares = rng.random((members, *shape))
             if not shape:

@@ -8,8 +8,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-MAX_RUN = 2**27  # longer runs would leave a fixed-point limb too few bits
-
 
 def rows_at(table: Array, positions: Array) -> Array:
     """`table[positions]` for positions that the host has validated."""
