@@ -13,6 +13,8 @@ SUITES = {
     "streaming": "files to shards: speed by format, a million graphs, and a million nodes",
     "gin": "the same GIN in jaxwl and in PyTorch Geometric",
     "tightness": "the certified bound over exact δW, beside its baselines",
+    "exact": "exact distances beside one POT call per node pair; large pairs; the command's start",
+    "search": "the index beside a full scan, with labels too, and at 100,000 graphs",
     "predict": "accuracy, beside GraKeL's WL kernel on the same folds",
     "evaluate": "one evaluation from file to score, beside GraKeL; and its growth with the number of graphs",
     "molecules": "ESOL from SMILES, beside Morgan fingerprints",

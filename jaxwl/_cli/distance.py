@@ -1,6 +1,7 @@
 """`jaxwl distance`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -120,7 +121,7 @@ def _named(graphs: "GraphSet", name: str, path: str) -> "GraphSet":
     if len(positions) != 1:
         count = f"{len(positions)} graphs have" if len(positions) else "no graph has"
         raise InputError(f"{path}: {count} the id {name!r}; the ids run from {ids[0]} to {ids[-1]}")
-    return graphs.take(positions)
+    return replace(graphs.take(positions), ids=graphs.graph_ids()[positions])
 
 
 def _print_coupling(

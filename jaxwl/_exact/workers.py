@@ -12,6 +12,8 @@ from jaxwl._compiled import core_count
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+THREAD_NAME = "jaxwl-exact"
+
 
 class Workers:
     """A pool for the length of a `with` block. Leaving the block raises `stop`, which the loops poll."""
@@ -19,7 +21,7 @@ class Workers:
     def __init__(self) -> None:
         self.count = core_count()
         self.stop = np.zeros(1, np.int64)
-        self._pool = ThreadPoolExecutor(self.count)
+        self._pool = ThreadPoolExecutor(self.count, THREAD_NAME)
 
     def __enter__(self) -> Self:
         return self

@@ -17,7 +17,8 @@ from jaxwl._search.node_maps import Budget, GaveUp, find_map, node_ranks
 
 BUDGET = 200_000_000  # nodes and arcs that one comparison may visit
 _FIRST_ROUNDS = 16
-_PROFILE_NODES = 1_000
+_PROFILE_WORK = 10_000_000
+_LOCAL_NODES = 128
 
 
 class Isomorphisms:
@@ -97,24 +98,32 @@ def _sorted_edges(graph: GraphSet) -> bytes:
     return arcs[order].tobytes() + (b"" if graph.edge_labels is None else graph.edge_labels[order].tobytes())
 
 
+def _scattered(counts: np.ndarray) -> np.ndarray:
+    mixed = counts * 0x2545F4914F6CDD1D
+    return mixed ^ mixed >> 29
+
+
 def _profiled(graph: GraphSet) -> GraphSet:
     """The graph with its colours split by what refinement cannot see, which tells most regular graphs apart.
 
-    That is the size of a node's component and, in a small graph, its walks of up to four steps to each node.
+    That is the size of a node's component, and how many short walks lead from it to each other node.
     """
-    from scipy.sparse import csgraph, csr_array
+    from scipy.sparse import csgraph, csr_array, eye_array
 
-    size = graph.node_count
-    adjacency = csr_array((np.ones(len(graph.neighbors)), graph.neighbors, graph.arc_offsets), (size, size))
+    size, arcs = graph.node_count, np.ones(len(graph.neighbors), np.int64)
+    adjacency = csr_array((arcs, graph.neighbors, graph.arc_offsets), (size, size))
     components = csgraph.connected_components(adjacency, directed=False)[1]
     profile = np.bincount(components)[components]
-    if size <= _PROFILE_NODES:
-        walks, mixed = np.eye(size), np.zeros((size, size), np.int64)
-        dense = adjacency.toarray()
-        for _ in range(4):  # the counts stay below 2^53, so they are exact
-            walks = walks @ dense
-            mixed = (mixed + walks.astype(np.int64)) * 0x2545F4914F6CDD1D
-            mixed ^= mixed >> 29
-        profile += mixed.sum(axis=1)
+    walks = steps = adjacency + 5 * eye_array(size, dtype=np.int64, format="csr")  # mixes in shorter walks
+    for _ in range(3):
+        if graph.degrees[walks.indices].sum() > _PROFILE_WORK:
+            break
+        walks = walks @ steps
+        profile = profile * 31 + np.add.reduceat(_scattered(walks.data), walks.indptr[:-1])
+    if size <= _LOCAL_NODES and len(np.unique(profile)) <= 2:  # strongly regular graphs differ only here
+        dense = steps.toarray()
+        for node, row in enumerate(dense):
+            local = np.linalg.matrix_power(dense[row == 1][:, row == 1], 4)
+            profile[node : node + 1] += _scattered(_scattered(local).sum(axis=1)).sum()
     # Colours must stay apart, whatever the hash does.
     return replace(graph, labels=_colors(graph) << 32 | (profile & 0xFFFFFFFF))
