@@ -111,7 +111,7 @@ def _paired(colors: np.ndarray, values: np.ndarray) -> np.ndarray:
 def _tuple_types(graphs: GraphSet, length: int) -> np.ndarray:
     """The isomorphism type of each tuple of nodes, of shape (graphs, n, ..., n). Sizes must be equal."""
     count, size = len(graphs), int(graphs.sizes[0])
-    pairs = np.zeros((count * size, size), np.int64)
+    pairs: np.ndarray = np.zeros((count * size, size), np.int64)
     nodes = _paired(signal_classes(graphs).colors.astype(np.int64), graphs.node_masses())
     arcs = np.unique(graphs.arc_weights(), return_inverse=True)[1]
     if graphs.edge_labels is not None:
@@ -193,8 +193,8 @@ def _is_stable(colors: np.ndarray, order: np.ndarray, lines: np.ndarray, codes: 
     left, through = counts.copy(), np.empty(length, np.int64)
     for rank in range(len(order)):
         first = rank == 0 or colors[order[rank]] != colors[order[rank - 1]]
-        for slot in range(len(counts)):
-            counts[slot] = left[slot] = 0 if first else counts[slot]
+        for at in range(len(counts)):
+            counts[at] = left[at] = 0 if first else counts[at]
         for place in range(length):
             through[place] = _line_through(order[rank], place, length, size)
         for node in range(size):

@@ -51,6 +51,14 @@ def test_relabelled_copies_are_never_separated(graphs):
     assert not any(jaxwl.wl_distinguishes(graphs[0], relabelled(graphs[0]), k) for k in (1, 3, 4, 5))
 
 
+def test_rounded_masses_do_not_depend_on_node_order():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        masses, order = (rng.dirichlet(np.ones(12)) * 1.00005).round(9), rng.permutation(12)
+        copies = [from_matrix(np.ones((12, 12)), mass=values) for values in (masses, masses[order])]
+        assert not jaxwl.wl_distinguishes(*copies, 3)
+
+
 def test_values_count():
     ring = nx.to_numpy_array(HEXAGON)
     marked = [from_matrix(ring, label=np.array(x)) for x in ([0, 0, 1, 0, 0, 1], [0, 0, 0, 1, 0, 1])]

@@ -1,5 +1,6 @@
 """The input rules: from raw arrays to a `GraphSet`, or to an error that names the place."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
@@ -225,5 +226,7 @@ def _checked_masses(masses: Any, offsets: np.ndarray, graph_place: Place, node_p
         raise InputError(
             f"{graph_place(graph)}: node masses sum to {totals[graph]:g}; divide them by their sum"
         )
+    for at in np.flatnonzero(np.abs(totals - 1) > 5e-15):  # exact, so that node order never shows in a mass
+        totals[at] = math.fsum(masses[offsets[at] : offsets[at + 1]].tolist())
     # Masses that are already normalised stay bit for bit, whatever order they were summed in.
     return masses / np.repeat(np.where(np.abs(totals - 1) < 1e-14, 1, totals), np.diff(offsets))
