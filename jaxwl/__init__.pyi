@@ -22,7 +22,9 @@ from ._shards.distances import write_distances as write_distances
 from ._shards.embeddings import embed_stream as embed_stream
 from ._shards.embeddings import write_embeddings as write_embeddings
 from ._trees.couplings import TreeDistance as TreeDistance
+from ._trees.densities import tree_densities as tree_densities
 from ._trees.distance import tree_distance as tree_distance
+from ._trees.shapes import all_trees as all_trees
 from ._wl import wl_classes as wl_classes
 from ._wl import wl_colors as wl_colors
 from ._wl import wl_distinguishes as wl_distinguishes

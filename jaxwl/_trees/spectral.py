@@ -17,7 +17,7 @@ def spectral_bounds(pair: Pair) -> Iterator[tuple[float, float]]:
     scale = pair.first_bounds().upper
     estimates = splitting.estimates(np.array([1 / (scale * min(splitting.roots.shape)), scale]))
     for plan, test, prices in islice(estimates, STEPS_PER_ROUND - 1, None, STEPS_PER_ROUND):
-        size = max(np.linalg.norm(test, "nuc"), 1.0)
+        size = max(float(np.linalg.norm(test, "nuc")), 1.0)
         lower = pair.least_response(test / splitting.roots, prices) / size
         yield lower, pair.spectral_norm(pair.nearby_coupling(plan))
 
