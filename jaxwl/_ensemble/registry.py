@@ -22,6 +22,8 @@ MODELS = {
     "features": Recipe("features.Features", "trees.TreeRunner", 48),
     "gin": Recipe("classic.GIN", "trees.TreeRunner", 4),
     "graphconv": Recipe("classic.GraphConv", "trees.TreeRunner", 4),
+    "ign": Recipe("ign.IGN", "dense.DenseRunner", 4),
+    "ppgn": Recipe("ppgn.PPGN", "dense.DenseRunner", 4),
 }
 
 # The least and the most of each integer setting.

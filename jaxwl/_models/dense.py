@@ -1,0 +1,212 @@
+"""What members on dense tensors share: exact arithmetic, the input tensor and the pooling.
+
+States are whole numbers from −UNIT to UNIT and weights whole numbers from −8 to 8, held in float32. Every sum
+stays within 2^24, so it is exact in any order and on any device, and every other product is rounded at once.
+Isomorphic graphs therefore get the same row bit for bit, though a deep member amplifies any difference.
+Gradients pass straight through the rounding.
+"""
+
+from typing import Any, ClassVar
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import jraph
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxwl._errors import InputError, check_integer
+from jaxwl._models.codes import spread
+from jaxwl._models.member import Member, Uniform, matmul
+from jaxwl._models.segments import rows_at
+
+UNIT = 128
+MAX_NODES = 1024  # MAX_NODES · UNIT² is 2^24
+MAX_WIDTH = 64
+EARLY_LAYERS = 4
+_WEIGHT_UNIT = 8
+_FEATURES_PER_CHANNEL = 8
+
+
+@jax.custom_jvp
+def _with_slope_of(smooth: Array, exact: Array) -> Array:
+    return exact
+
+
+_with_slope_of.defjvp(lambda primals, tangents: (_with_slope_of(*primals), tangents[0]))
+
+
+def whole(values: Array) -> Array:
+    return _with_slope_of(values, jnp.round(values))
+
+
+def wave(values: Array) -> Array:
+    """The activation: a triangle wave through 0, with slope ±1 and height UNIT, of the rounded values."""
+    values = whole(values)
+    near = values - 4 * UNIT * jnp.round(values * (0.25 / UNIT))
+    return 2 * jnp.clip(near, -UNIT, UNIT) - near
+
+
+def mixed(
+    weights: Float[Array, "out in"], states: Float[Array, "in ..."], gain: Any
+) -> Float[Array, "out ..."]:
+    """A linear map of the channels that scales their root mean square by about `gain`."""
+    steps = whole(jnp.clip(weights, -1, 1) * _WEIGHT_UNIT)
+    sums = matmul(steps, states.reshape(len(states), -1))
+    return sums.reshape(-1, *states.shape[1:]) * (gain * ((3 / len(states)) ** 0.5 / _WEIGHT_UNIT))
+
+
+def size_powers(sizes: Array, exponent: float) -> Array:
+    """n^exponent from a table, since a device's own powers may round differently from shape to shape."""
+    return rows_at(jnp.asarray(np.arange(MAX_NODES + 1.0).clip(1) ** exponent, jnp.float32), sizes)
+
+
+def _logarithm(values: Array) -> Array:
+    """UNIT · log2, linear between powers of two, read from the bits of positive values."""
+    bits = jax.lax.bitcast_convert_type(jax.lax.stop_gradient(values), jnp.int32)
+    steps = (bits - 0x3F800000 + 2**22 // UNIT) // (2**23 // UNIT)
+    return _with_slope_of(UNIT * jnp.log2(values), steps.astype(jnp.float32))
+
+
+class Dense(Member):
+    """A member whose state has a row of channels for every pair, or triple, of nodes.
+
+    Arrays are (channels, graphs, n, ...), zero where a node is padding. After each layer a perceptron reads
+    every node's own entry and its row's sum; a graph's features are the sums of its outputs, over √n.
+    """
+
+    width: int = 8
+    reads_edge_labels: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        check_integer("depth", self.depth, minimum=1)
+        check_integer("width", self.width, minimum=1, maximum=MAX_WIDTH)
+        super().__post_init__()
+
+    @property
+    def axes(self) -> int:
+        """How many nodes index an entry of the state."""
+        return 2
+
+    @property
+    def max_nodes(self) -> int:
+        return MAX_NODES
+
+    @property
+    def channels(self) -> int:
+        return self.width
+
+    @nn.nowrap
+    def layer_shapes(self) -> dict[str, tuple[int, ...]]:
+        raise NotImplementedError
+
+    @nn.nowrap
+    def layer(
+        self, weights: dict[str, Array], states: Array, sizes: Array, gain: Array, index: Array
+    ) -> Array:
+        raise NotImplementedError
+
+    @nn.nowrap
+    def lifted(self, pairs: Float[Array, "c graphs n n"], sizes: Array) -> Array:
+        """The first state, from the input tensor."""
+        return pairs
+
+    @nn.nowrap
+    def node_views(self, states: Array, sizes: Array) -> tuple[Array, Array]:
+        """Each node's own entry and its scaled row sum, both (channels, graphs, n) and whole."""
+        raise NotImplementedError
+
+    @nn.nowrap
+    def ranges(self) -> dict[str, Uniform]:
+        """A gain above about 1.3 carries a difference in one entry through every later layer."""
+        shapes = {**self.layer_shapes(), "read": (_FEATURES_PER_CHANNEL * self.width, 2 * self.channels + 1)}
+        layers = {name: Uniform.around_zero((self.depth, *shape), 1) for name, shape in shapes.items()}
+        return {**layers, "gain": Uniform((), 1, 2), "salt": Uniform((), 0, 2**20)}
+
+    def code(self, kind: int, values: Any) -> Float[Array, "c ..."]:
+        """A random state for each integer."""
+        salts = 1024 * self.weights["salt"].astype(jnp.int32) + 256 * kind + jnp.arange(self.channels)
+        return whole(UNIT * spread(jnp.asarray(values)[None], salts.reshape(-1, *[1] * np.ndim(values))))
+
+    def edge_inputs(self, batch: jraph.GraphsTuple) -> Float[Array, "c graphs n n"]:
+        nodes: Any = batch.nodes
+        edges: Any = batch.edges
+        count, side = _slots(batch).shape
+        cells = (nodes["graph"] * side + nodes["rank"])[batch.receivers] * side + nodes["rank"][batch.senders]
+
+        def matrix(values: Array) -> Array:
+            flat = jnp.zeros(count * side * side, values.dtype).at[cells].set(values, mode="drop")
+            return flat.reshape(count, side, side)
+
+        weights = edges.get("weight", jnp.ones(len(cells), jnp.float32))
+        strengths = whole(weights * (0.875 * UNIT)) / UNIT + 0.125  # the faintest edge still shows
+        real = jnp.asarray(batch.globals["mask"])[nodes["graph"]][batch.receivers]  # type: ignore
+        codes = self.code(0, [[[0]]])
+        if "label" in edges:
+            codes = 0.75 * (codes + self.code(1, matrix(edges["label"])))
+        return whole(codes * matrix(jnp.where(real, strengths, 0))[None])
+
+    def node_inputs(self, batch: jraph.GraphsTuple) -> Float[Array, "c graphs n"]:
+        nodes: Any = batch.nodes
+        slots, sizes = _slots(batch), _sizes(batch)
+        own = self.code(2, rows_at(nodes["label"], slots) if "label" in nodes else [[0]])
+        if "mass" in nodes:
+            shares = jnp.maximum(rows_at(nodes["mass"], slots) * sizes[:, None], 1e-30)
+            own = own + whole(self.code(3, [[0]]) * _logarithm(shares)[None] / UNIT)
+        if "attributes" in nodes:
+            signs = jnp.where(nodes["attributes"] < 0, -1.0, 1.0)
+            columns = (signs * _logarithm(1 + signs * nodes["attributes"])).T
+            directions = whole(self.code(3, 1 + np.arange(len(columns))) / 16)
+            # Integers, since any number of columns must add up exactly.
+            exact = matmul(directions.astype(jnp.int32), columns.astype(jnp.int32))
+            sketch = _with_slope_of(matmul(directions, columns), exact.astype(jnp.float32))
+            own = own + whole(sketch * (len(columns) ** -0.5 / 8))[:, slots]
+        return jnp.where(present(sizes, slots.shape[1])[None], own, 0)
+
+    def inputs(self, batch: jraph.GraphsTuple) -> Float[Array, "c graphs n n"]:
+        """Random codes of the edges and, on the diagonal, of the nodes with their signals and masses."""
+        own = self.node_inputs(batch)
+        return wave(
+            self.edge_inputs(batch) + own[..., None] * jnp.eye(own.shape[-1], dtype=own.dtype)[None, None]
+        )
+
+    def layer_features(self, batch: jraph.GraphsTuple) -> Float[Array, "depth features graphs n"]:
+        layers = dict(self.weights)
+        gain, sizes = layers.pop("gain"), _sizes(batch)
+        del layers["salt"]
+        bias = jnp.where(present(sizes, _slots(batch).shape[1]), jnp.float32(4 * UNIT), 0)[None]
+
+        def step(states: Array, numbered: tuple[Array, dict[str, Array]]) -> tuple[Array, Array]:
+            index, weights = numbered
+            states = self.layer(weights, states, sizes, gain, index)
+            seen = jnp.concatenate([*self.node_views(states, sizes), bias])
+            return states, wave(mixed(weights["read"], seen, 2))
+
+        return jax.lax.scan(step, self.lifted(self.inputs(batch), sizes), (jnp.arange(self.depth), layers))[1]
+
+    def node_states(self, batch: jraph.GraphsTuple) -> list[Array]:
+        nodes: Any = batch.nodes
+        features = jnp.pad(self.layer_features(batch)[-1] / UNIT, ((0, 0), (0, 1), (0, 0)))
+        return [features[:, nodes["graph"], nodes["rank"]].T]
+
+    def __call__(self, batch: jraph.GraphsTuple) -> Float[Array, "graphs features"]:
+        # Late layers tell graphs apart but predict little, so they share one block of features.
+        early, late = jnp.split(self.layer_features(batch).sum(axis=-1), [min(EARLY_LAYERS, self.depth - 1)])
+        sums = jnp.concatenate([early, late.sum(axis=0, keepdims=True)]).reshape(-1, len(batch.n_node) - 1).T
+        return jnp.pad(sums * (size_powers(_sizes(batch), -0.5) / UNIT)[:, None], ((0, 1), (0, 0)))
+
+
+def _slots(batch: jraph.GraphsTuple) -> Array:
+    """The node in each place of each graph's tensor. The last graph of a batch is padding, and has no tensor."""
+    found: Any = batch.globals
+    if "slots" not in found:
+        raise InputError("this batch was packed for another model; use this ensemble's own pack")
+    return found["slots"][:-1]
+
+
+def present(sizes: Array, side: int) -> Array:
+    return jnp.arange(side)[None] < sizes[:, None]
+
+
+def _sizes(batch: jraph.GraphsTuple) -> Array:
+    return jnp.where(batch.globals["mask"], batch.n_node, 0)[:-1]  # type: ignore
