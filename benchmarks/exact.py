@@ -4,6 +4,7 @@ import os
 import statistics
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,11 @@ def pot_distance(g: GraphSet, h: GraphSet) -> float:
         if not len(a) or not len(b):
             return abs(excess)
         return ot.emd2(
-            np.append(a, max(-excess, 0)), np.append(b, max(excess, 0)), cost, check_marginals=False
+            np.append(a, max(-excess, 0)),
+            np.append(b, max(excess, 0)),
+            cost,
+            check_marginals=False,
+            center_dual=False,
         )
 
     mine, theirs = ([np.flatnonzero(row) for row in graph.adjacency()] for graph in (g, h))
@@ -49,7 +54,7 @@ def pot_seconds(graphs: GraphSet, matrix: np.ndarray, budget: float) -> tuple[fl
     seconds, node_pairs, errors = 0.0, 0, []
     while seconds < budget:
         i, j = rng.choice(len(graphs), 2, replace=False)
-        took, value = timed(lambda: pot_distance(graphs.take([i]), graphs.take([j])))  # noqa: B023
+        took, value = timed(partial(pot_distance, graphs.take([i]), graphs.take([j])))
         seconds, node_pairs = seconds + took, node_pairs + sizes[i] * sizes[j]
         errors.append(abs(value - matrix[i, j]))
     return seconds / node_pairs * (sizes.sum() ** 2 - sizes @ sizes) / 2, len(errors), max(errors)
@@ -63,10 +68,7 @@ def all_pairs(options: Options, ratios: list[float]) -> Iterator[list]:
         seconds, matrices = {}, {}
         for metric in METRICS:
             jaxwl.pairwise_distances(graphs.slice(0, 2), None, DEPTH, metric)
-
-            def solve() -> np.ndarray:
-                return jaxwl.pairwise_distances(graphs, None, DEPTH, metric, progress=False)  # noqa: B023
-
+            solve = partial(jaxwl.pairwise_distances, graphs, None, DEPTH, metric, progress=False)
             seconds[metric], matrices[metric] = timed(solve)
             if seconds[metric] < 1:
                 seconds[metric] = warm_seconds(solve, budget=2)
@@ -98,12 +100,10 @@ def large_pairs(options: Options) -> Iterator[list]:
         "Random, density 0.5": random(100, 0.5),
     }
     for name, pairs in cases.items():
+        solve = partial(jaxwl.distance, depth=DEPTH, progress=False)
         times = [
-            [
-                warm_seconds(lambda: jaxwl.distance(g, h, DEPTH, metric, progress=False), 3, 0.5)
-                for metric in METRICS
-            ]  # noqa: B023
-            for g, h in pairs
+            [warm_seconds(partial(solve, *pair, metric=metric), 3, 0.5) for metric in METRICS]
+            for pair in pairs
         ]
         slowest = max(range(len(pairs)), key=times.__getitem__)
         yield [name, "{:,} and {:,}".format(*(graph.node_count for graph in pairs[slowest])), *times[slowest]]

@@ -40,7 +40,8 @@ def test_distance_lists_each_pair_once(cli, five, word, depth):
 
 
 def test_distance_writes_a_matrix_and_keeps_an_old_one(cli, five, tmp_path):
-    assert cli("distance", five, five, "-o", path := tmp_path / "out.npz").returncode == 0
+    path = tmp_path / "out.npz"
+    assert cli("distance", five, five, "-o", path).returncode == 0
     assert "--overwrite" in cli("distance", five, "--depth", 1, "-o", path).stderr
     with np.load(path) as stored:
         assert np.array_equal(stored["distances"], jaxwl.pairwise_distances(GRAPHS))
@@ -67,7 +68,8 @@ def test_neighbors_from_graphs_and_from_a_saved_index(cli, five, tmp_path):
     done = cli("neighbors", five, "-k", 2)
     assert [row["neighbor"] for row in records(done)[:4]] == ["2", "4", "0", "2"]
     assert "exact solves" in done.stderr
-    assert not records(cli("neighbors", five, "--save-index", index := tmp_path / "index.npz"))
+    index = tmp_path / "index.npz"
+    assert not records(cli("neighbors", five, "--save-index", index))
     assert cli("neighbors", index, "-k", 2).stdout == done.stdout
     found = records(cli("neighbors", index, five, "--radius", 0, "--add", five))
     assert [row["neighbor_position"] for row in found if row["query"] == "1"] == ["1", "6"]

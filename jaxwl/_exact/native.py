@@ -4,12 +4,13 @@ The solvers run hundreds of millions of times on a handful of points. An array a
 reference count, seven registers and a test for negative indices, so they take pointers.
 """
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
 
 Pointer: TypeAlias = Any
+intrinsic: Callable[[Any], Any] = extending.intrinsic  # callers leave out the first argument
 
 # Masses are whole multiples of 1 / UNIT. Their sums are then exact, and no flow is lost to rounding.
 UNIT = 2.0**61

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxwl._compiled import core_count
 from jaxwl._exact.rounds import Advance, Rounds
 from jaxwl._exact.settings import Settings
 from jaxwl._exact.survey import Survey, survey
@@ -13,7 +14,7 @@ from jaxwl._exact.workers import Workers
 from jaxwl._graphs import GraphSet, concatenate, offsets_of
 
 _BLOCK_CLASSES = 2048  # larger blocks share more classes, and smaller ones stay in the cache
-_BATCH_ENTRIES = (2**18, 2**20)  # a job of listed pairs repays its set-up, and stays in the cache
+_BATCH_ENTRIES = (2**15, 2**20)  # a job of listed pairs repays its set-up, and stays in the cache
 
 
 class _Job(NamedTuple):
@@ -58,7 +59,7 @@ def all_pairs(graphs: GraphSet, others: GraphSet | None, settings: Settings, adv
         for columns, width in column_blocks[i if square else 0 :]
         if rows is not columns or len(rows) > 1
     ]
-    _run(jobs, settings, advance)
+    _run(jobs, 0.25 / core_count(), settings, advance)
 
     if len(theirs.firsts) < len(others):
         sources = theirs.firsts[theirs.kinds]
@@ -95,9 +96,12 @@ def listed_pairs(
         rounds = Rounds(both, blocks, left, left + len(left), settings, workers, advance)
         out[run] = rounds.solve().distances
 
-    budget = min(np.clip(entries.sum() / 16, *_BATCH_ENTRIES), settings.max_entries)
-    runs = _runs(entries, 0 if settings.rounds is None else budget)
-    _run([_Job(partial(solve, run), int(entries[run].sum())) for run in runs], settings, advance)
+    # As many jobs of about equal size as keep every core busy.
+    total, cores, (least, most) = int(entries.sum()), core_count(), _BATCH_ENTRIES
+    budget = max(1.02 * total / (cores * (total // (cores * most) + 1)), least)
+    runs = _runs(entries, 0 if settings.rounds is None else min(budget, settings.max_entries))
+    jobs = [_Job(partial(solve, run), int(entries[run].sum())) for run in runs]
+    _run(jobs, 1.2 / cores, settings, advance)
     return out
 
 
@@ -130,11 +134,11 @@ def _runs(costs: np.ndarray, budget: float) -> list[slice]:
     return runs
 
 
-def _run(jobs: Sequence[_Job], settings: Settings, advance: Advance) -> None:
-    """Many small jobs get a thread each. Few or large ones take turns, and share out their rows."""
+def _run(jobs: Sequence[_Job], small_share: float, settings: Settings, advance: Advance) -> None:
+    """Jobs with at most `small_share` of the work get a thread each. The rest take turns, and share their rows."""
     total = sum(job.entries for job in jobs)
     with Workers() as workers:
-        most = min(settings.max_entries / workers.count, total / (4 * workers.count))
+        most = min(settings.max_entries / workers.count, total * small_share)
         small = [job for job in jobs if job.entries <= most]
         done = workers.map(lambda job: job.solve(workers, None), small, workers.count)
         for job, _ in zip(small, done, strict=True):

@@ -65,7 +65,9 @@ class Rounds:
             below, level = level, next(stream)
             tasks, size = self._tasks(level.starts, below.starts)
             previous, table = table, _spread(level, tasks, size, table)
-            self._raise(level.measures, done == 2, tasks, previous, table, 1 / (min(last - done, 3) + 2))
+            self._raise(
+                level.measures, level.starts, done == 2, tasks, previous, table, 1 / (min(last - done, 3) + 2)
+            )
             if settings.rounds is not None and last - done <= 8:
                 continue
             # No later round moves an entry further than this one's largest move, nor past 1.
@@ -114,12 +116,14 @@ class Rounds:
         """δ under `ground`, and 0 where it is not wanted."""
         tasks, size = self._tasks(self.blocks, level.starts)
         out = np.zeros(size) if wanted is None else np.where(wanted, 0.0, 1.0)  # an entry at 1 is skipped
-        self._raise(graph_measures(self.graphs, self.blocks, level), after_one, tasks, ground, out, share)
+        measures = graph_measures(self.graphs, self.blocks, level)
+        self._raise(measures, self.blocks, after_one, tasks, ground, out, share)
         return out if wanted is None else out * wanted
 
     def _raise(
         self,
         measures: Measures,
+        starts: np.ndarray,
         after_one: bool,
         tasks: np.ndarray,
         ground: np.ndarray,
@@ -129,9 +133,8 @@ class Rounds:
         """`after_one`: the ground is D_1, which without signals is a distance on the line of total masses."""
         loop, offsets = tables.RAISE_ENTRIES[self.settings.metric], measures.offsets
         on_line = after_one and not any(self.graphs.signals)
-        firsts = np.unique(tasks[:, [FIRST_ROW, FIRST_COLUMN]])
-        widest = np.maximum.reduceat(offsets[1:] - offsets[:-1], firsts)
-        length = work_length(*widest[np.searchsorted(firsts, tasks[:, [FIRST_ROW, FIRST_COLUMN]].T)])
+        widest = np.maximum.reduceat(offsets[1:] - offsets[:-1], starts[:-1])
+        length = work_length(widest[self.left], widest[self.right])
         is_prokhorov = self.settings.metric == "prokhorov"
 
         def run(part: np.ndarray) -> None:

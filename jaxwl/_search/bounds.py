@@ -1,7 +1,7 @@
 """The certified bound, worked out in full only where a search could need it.
 
-The bound is a maximum over members, so any few of them give a lower bound too. For nearly all graphs the
-first one or two already put the graph out of reach, and the rest are skipped.
+The bound is a maximum over members of ℓ1 distances, so any few members give a lower bound too, and so do the
+differences of their blocks' sums. For nearly all graphs one of these puts the graph out of reach.
 """
 
 import numpy as np
@@ -17,7 +17,13 @@ class Bounds:
     """Lower bounds from queries to fixed certified rows."""
 
     def __init__(self, rows: np.ndarray, members: int) -> None:
-        self._rows, self._allowances, self._members = rows, allowances(rows), members
+        self._members, (self._width, self._factor) = members, block_layout(rows, members)
+        self._rows, self._allowances, self._sums = rows, allowances(rows), self._block_sums(rows)
+
+    def _block_sums(self, rows: np.ndarray) -> np.ndarray:
+        """(members, rows), shrunk a little so that rounding never lifts them over the full bound."""
+        blocks = rows[:, : self._members * self._width].reshape(len(rows), self._members, self._width)
+        return np.ascontiguousarray(blocks.sum(axis=2, dtype=np.float64).T) * (self._factor * 0.999)
 
     def __call__(self, queries: np.ndarray, reach: float, count: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """A matrix of lower bounds, and each query's horizon. Entries up to the horizon are the full bound.
@@ -25,13 +31,13 @@ class Bounds:
         The horizon is `reach`. With `count`, it falls to the bound of that rank, if that is lower.
         """
         bounds, horizons = np.empty((len(queries), len(self._rows))), np.full(len(queries), float(reach))
-        width, factor = block_layout(self._rows, self._members)
 
         def fill(part: slice) -> None:
             lowest = np.full((len(horizons[part]), count), float(reach))
             _fill(
-                queries[part], allowances(queries[part]), self._rows, self._allowances,
-                self._members, width, factor, lowest, horizons[part], bounds[part],
+                queries[part], allowances(queries[part]), self._block_sums(queries[part]),
+                self._rows, self._allowances, self._sums, self._width, self._factor,
+                lowest, horizons[part], bounds[part],
             )  # fmt: skip
 
         step = max(-(-len(queries) // core_count()), 2**16 // len(self._rows), 1)
@@ -46,9 +52,10 @@ class Bounds:
 def _fill(
     queries: np.ndarray,
     query_allowances: np.ndarray,
+    query_sums: np.ndarray,
     rows: np.ndarray,
     row_allowances: np.ndarray,
-    members: int,
+    row_sums: np.ndarray,
     width: int,
     factor: float,
     lowest: np.ndarray,
@@ -56,11 +63,22 @@ def _fill(
     bounds: np.ndarray,
 ) -> None:
     """`lowest[i]` is a max-heap of the least bounds of query i so far."""
-    count = lowest.shape[1]
+    members, count = len(row_sums), lowest.shape[1]
     for tile in range(0, len(rows), _TILE):
         for i in range(len(queries)):
+            first, end = np.uint64(tile), np.uint64(min(tile + _TILE, len(rows)))
+            for j in range(first, end):
+                bounds[i, j] = 0
+            for member in range(members):
+                mine = query_sums[member, i]
+                for j in range(first, end):
+                    gap = abs(mine - row_sums[member, j])
+                    bounds[i, j] = gap if gap > bounds[i, j] else bounds[i, j]
             lead = 0  # the member that last ruled out a graph is likely to do so again
-            for j in range(tile, min(tile + _TILE, len(rows))):
+            for j in range(first, end):
+                bounds[i, j] -= query_allowances[i] + row_allowances[j]
+                if bounds[i, j] > horizons[i]:
+                    continue
                 bound, member = 0.0, lead
                 for _ in range(members):
                     total = np.float32(0)

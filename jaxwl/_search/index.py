@@ -116,7 +116,8 @@ class Index:
         graphs = self._comparable(graphs, "the added graphs")
         if len(graphs):
             self._stores.append(self._embedded(graphs))
-            vars(self).pop("_store", None)
+            for name in ("_store", "_bounds"):
+                vars(self).pop(name, None)
 
     def query(self, queries: Any = None, k: int = 10, *, bound_only: bool = False) -> Neighbors:
         """The `k` nearest graphs to each query, or all there are if the index holds fewer.
@@ -168,7 +169,7 @@ class Index:
             return Neighbors([np.empty(0)] * count, [np.empty(0, np.int64)] * count, 0)
         members, ends = np.argsort(store.kinds, kind="stable"), offsets_of(np.bincount(store.kinds))
         keep = len(self) if most is None else most + 1
-        bounds, answers, solves = Bounds(store.rows, self._ensemble.members), [], 0
+        answers, solves = [], 0
 
         def solve(rows: np.ndarray, kinds: np.ndarray) -> np.ndarray:
             nonlocal solves
@@ -182,7 +183,7 @@ class Index:
         step = int(np.clip(_BOUNDS_TOGETHER // len(store.rows), 32, _QUERIES_TOGETHER))
         with progress_bar("Searching", len(asking.rows), self._progress) as advance:
             for first in range(0, len(asking.rows), step):
-                matrix, searches = start(bounds, asking.rows[first : first + step])
+                matrix, searches = start(self._bounds, asking.rows[first : first + step])
                 for kinds, distances in run_together(searches, solve):
                     counts = np.minimum(ends[kinds + 1] - ends[kinds], keep)
                     indices, distances = members[ranges(ends[kinds], counts)], distances.repeat(counts)
@@ -217,6 +218,10 @@ class Index:
         if len(self._stores) > 1:
             self._stores = [joined(self._stores)]
         return self._stores[0]
+
+    @cached_property
+    def _bounds(self) -> Bounds:
+        return Bounds(self._store.rows, self._ensemble.members)
 
     def save(self, path: PathLike, *, overwrite: bool = True) -> None:
         """Write the graphs, their rows and the ensemble to an `.npz` file, whole or not at all."""

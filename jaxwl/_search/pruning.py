@@ -60,7 +60,7 @@ def nearest(
             waiting = in_order(is_open)
         if not len(waiting):
             break
-        step = max(len(solved) // 2, 4)  # growing steps take few rounds, and overshoot little
+        step = max(2 * len(solved), 8)  # the first reach is seldom far off, so long steps waste few solves
         batch, waiting = waiting[:step], waiting[step:]
         solved, distances = np.concatenate([solved, batch]), np.concatenate([distances, (yield batch)])
     return Found(solved[distances <= reach], distances[distances <= reach])
