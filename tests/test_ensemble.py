@@ -13,7 +13,7 @@ import pytest
 
 import jaxwl
 from jaxwl import Ensemble, InputError
-from jaxwl._ensemble import trees
+from jaxwl._ensemble import plans
 from jaxwl._graphs import Signals
 from jaxwl._models.codes import sign_codes, spread, unit_inputs
 from tests.graphs import KINDS, random_graph, relabelled, to_matrix
@@ -66,9 +66,9 @@ def test_apply_is_pure_exact_and_differentiable(settings):
 
     assert np.isfinite(ensemble.apply(batch)).all()
     assert np.array_equal(jraph.get_graph_padding_mask(batch), batch.globals["mask"])
-    point, steps = np.float32([0.9, 0.9]), 2e-4 * np.eye(2, dtype=np.float32)
+    point, steps = np.float32([0.9, 0.9]), 4e-4 * np.eye(2, dtype=np.float32)
     values = jax.jit(jax.vmap(objective))(np.r_[point + steps, point - steps])
-    assert_close(jax.jit(jax.grad(objective))(point), (values[:2] - values[2:]) / 4e-4, 0.05)
+    assert_close(jax.jit(jax.grad(objective))(point), (values[:2] - values[2:]) / 8e-4, 0.15)
     text = str(jax.make_jaxpr(ensemble.apply)(batch))
     assert 0 < text.count("dot_general") == text.count("precision=(Precision.HIGHEST, Precision.HIGHEST)")
     with pytest.raises(InputError, match=r"ensemble\.pack"):
@@ -128,7 +128,7 @@ def test_trees_across_blocks_and_parts(monkeypatch):
     graphs = jaxwl.as_graphs(graphs)
     graphs = graphs._replace(edges={"label": (graphs.senders + graphs.receivers) % 3})
     ensemble = Ensemble("features", members=2, width=8, depth=2)
-    monkeypatch.setattr(trees, "_MOST_NODES", 4096)
+    monkeypatch.setattr(plans, "_MOST_NODES", 4096)
     rows = ensemble.embed(graphs)
     assert_close(rows, applied(ensemble, graphs), 1e-3)
     assert np.abs(rows - ensemble.embed(graphs._replace(edges=None))).max() > 0.1

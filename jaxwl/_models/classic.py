@@ -46,8 +46,8 @@ class Classic(MPNN):
     def aggregated(self, summed: Array, degrees: Array) -> Array:
         return summed / jnp.where(degrees > 0, degrees, 1) if self.aggregation == "mean" else summed
 
-    def finish(self, means: list[Array], sizes: Array) -> Array:
-        return means[0] * sizes if self.aggregation == "sum" else means[0]
+    def finish(self, means: Array, sizes: Array) -> Array:
+        return means * sizes if self.aggregation == "sum" else means
 
     @nn.nowrap
     def layer_bounds(self, weights: Mapping[str, np.ndarray], index: int) -> tuple[float, float, float]:

@@ -57,7 +57,7 @@ class Features(MPNN):
             "attributes": Uniform.around_zero((CODE_WIDTH, self.width), 3**0.5),
         }
         for index in range(self.depth + 1):
-            ranges[f"phase{index}"] = Uniform.around_zero((self.width,), math.pi)
+            ranges[f"phase{index}"] = Uniform.around_zero((self.width,), 0.5)
             ranges[f"threshold{index}"] = Uniform((self.shown_width(index),), 0.4, 0.97)
             if index:
                 ranges |= {f"{name}{index}": unit_variance(self.width) for name in ("own", "neighbors")}
@@ -65,7 +65,10 @@ class Features(MPNN):
         return ranges
 
     def activate(self, index: int, inputs: Array) -> Array:
-        return jnp.sin(jnp.exp(self.weights["log_gain"]) * inputs + self.weights[f"phase{index}"][None])
+        """A sine wave drawn with parabolas, which a CPU computes eight at a time."""
+        turns = jnp.exp(self.weights["log_gain"]) / math.tau * inputs + self.weights[f"phase{index}"][None]
+        turns -= jnp.round(turns)
+        return 8 * turns * (1 - 2 * jnp.abs(turns))
 
     def initial(self, nodes: Mapping[str, Array]) -> Array:
         weights = self.weights
@@ -97,12 +100,8 @@ class Features(MPNN):
         threshold = self.weights[f"threshold{index}"][None]
         return jnp.clip((states[:, : threshold.size] - threshold) * (_SHARPNESS / (1 - threshold)), 0, 1)
 
-    def finish(self, means: list[Array], sizes: Array) -> Array:
+    def finish(self, means: Array, sizes: Array) -> Array:
         """Counts, evened out towards those of a 20-node graph, and then compressed by a power."""
-        size, power = (
-            20 * (jnp.maximum(sizes, 1) / 20) ** (1 - self.weights["size_power"]),
-            self.weights["count_power"],
-        )
-        return (
-            jnp.concatenate([jnp.exp(power * jnp.log(1 + size * mean)) - 1 for mean in means], axis=1) / power
-        )
+        counts = means * (20 * (jnp.maximum(sizes, 1) / 20) ** (1 - self.weights["size_power"]))
+        power = self.weights["count_power"]
+        return (jnp.exp(power * jnp.log(1 + counts)) - 1) / power

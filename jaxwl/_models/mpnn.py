@@ -55,7 +55,10 @@ class MPNN(Member):
         """What a pooled layer gives to the mean over nodes."""
         return states
 
-    def finish(self, means: list[Array], sizes: Float[Array, "graphs 1"]) -> Float[Array, "graphs features"]:
+    def finish(
+        self, means: Float[Array, "graphs f"], sizes: Float[Array, "graphs 1"]
+    ) -> Float[Array, "graphs features"]:
+        """The row, from the means of all pooled layers side by side."""
         raise NotImplementedError
 
     def node_states(self, batch: jraph.GraphsTuple) -> list[Array]:
@@ -82,4 +85,4 @@ class MPNN(Member):
             jax.ops.segment_sum(masses * self.shown(index, states[index]), nodes["graph"], len(batch.n_node))
             for index in self.pooled_layers
         ]
-        return self.finish(means, jnp.asarray(batch.n_node, jnp.float32)[:, None])
+        return self.finish(jnp.concatenate(means, axis=1), jnp.asarray(batch.n_node, jnp.float32)[:, None])
