@@ -19,6 +19,7 @@ from jaxwl._cli.pairs import (
     parse_depth,
     print_pairs,
 )
+from jaxwl._cli.shards import Scheduler, is_shard_folder, shard_counts
 from jaxwl._errors import InputError
 
 if TYPE_CHECKING:
@@ -45,8 +46,13 @@ def distance(
     bound_only: BoundOnly = False,
     memory_limit: MemoryLimit = 4.0,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Write the matrix to an .npz file.")
+        Path | None,
+        typer.Option("--output", "-o", help="FILE.npz, or a folder of blocks, which can be resumed."),
     ] = None,
+    block_size: Annotated[
+        int, typer.Option(help="Graphs on a side of a block, for a folder or a cluster.")
+    ] = 512,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
     form: FormatOption = Format.auto,
     *,
@@ -54,6 +60,8 @@ def distance(
 ) -> None:
     """Exact distances between all pairs of graphs, in one input or across two."""
     from jaxwl._exact.settings import Settings
+    from jaxwl._shards.distances import cluster_distances, write_distances
+    from jaxwl._shards.folder import check_folder
     from jaxwl._storage import check_destination, save_record
 
     settings = Settings(parse_depth(depth), metric, tolerance, memory_limit * 1e9)
@@ -65,7 +73,14 @@ def distance(
         raise InputError(
             "--coupling prints the matches of an exact solve; leave out --bound-only and --output"
         )
-    if output is not None:
+    folder = output if output is not None and is_shard_folder(output) else None
+    if (folder or scheduler is not None) and (bound_only or coupling):
+        raise InputError(
+            "a folder of blocks and --scheduler are for exact distances, not --bound-only or --coupling"
+        )
+    if folder is not None:
+        check_folder(folder)
+    elif output is not None:
         check_destination(output, overwrite=overwrite)
     graphs = load(path, inputs)
     others = None if other_path is None else load(other_path, inputs)
@@ -78,7 +93,14 @@ def distance(
     if coupling:
         return _print_coupling(graphs, others, settings, form)
 
-    matrix = _matrix(graphs, others, settings, bound_only)
+    if folder is not None:
+        job = {"block_size": block_size, "scheduler": scheduler, "overwrite": overwrite, **vars(settings)}
+        summary = write_distances(graphs, folder, others=others, **job)
+        return note(f"{folder}: wrote the matrix in {shard_counts(summary)}; jaxwl.load_distances joins them")
+    if scheduler is None:
+        matrix = _matrix(graphs, others, settings, bound_only)
+    else:
+        matrix = cluster_distances(graphs, others, settings, scheduler, block_size)
     ids, other_ids = graphs.graph_ids(), (others or graphs).graph_ids()
     if output is not None:
         header = {

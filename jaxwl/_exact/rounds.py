@@ -72,11 +72,13 @@ class Rounds:
                 continue
             # No later round moves an entry further than this one's largest move, nor past 1.
             previous = _spread(level, tasks, size, previous)
+            zeros_settled = np.count_nonzero(previous) == np.count_nonzero(table)  # then they stay for good
             step = np.subtract(table, previous, out=previous).max()
             if supremum is not None:
                 supremum = _spread(level, tasks, size, supremum)
                 np.maximum(supremum, np.divide(table, done, out=previous), out=supremum)
-                if min(step, 1 / (done + 1)) <= supremum.min() + settings.tolerance:
+                least = supremum.min(where=supremum > 0 if zeros_settled else True, initial=1)
+                if min(step, 1 / (done + 1)) <= least + settings.tolerance:
                     table = supremum
                     break
             elif stable_depths is not None:

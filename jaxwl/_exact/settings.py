@@ -51,7 +51,11 @@ class Settings:
         if rows * columns > self.max_entries:
             raise InputError(
                 f"{place}: {rows:,} by {columns:,} colour classes need "
-                f"{rows * columns * self.entry_bytes / 1e9:.3g} GB, above the limit of "
-                f"{self.memory_limit / 1e9:.3g} GB; use the certified lower bound (--bound-only, "
+                f"{_gigabytes(rows * columns * self.entry_bytes)}, above the limit of "
+                f"{_gigabytes(self.memory_limit)}; use the certified lower bound (--bound-only, "
                 "Ensemble.lower_bound), or raise --memory-limit (memory_limit=)"
             )
+
+
+def _gigabytes(size: float) -> str:
+    return f"{size / 1e9:,.0f} GB" if size >= 1e11 else f"{size / 1e9:.3g} GB"
