@@ -4,6 +4,7 @@ import errno
 import os
 import resource
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -270,7 +271,27 @@ def test_a_cluster_gives_the_plain_result_though_a_worker_dies(
     assert len(client.nthreads()) == 1
     assert np.array_equal(ensemble.load_embeddings(tmp_path / "rows"), plain)
 
-    jaxwl.write_distances(GRAPHS, tmp_path / "blocks", block_size=16, scheduler=client)
-    np.testing.assert_allclose(
-        jaxwl.load_distances(tmp_path / "blocks"), jaxwl.pairwise_distances(GRAPHS), atol=1e-12
-    )
+    for name in ("blocks", "matrix.npz"):
+        done = cli("distance", path, "-o", tmp_path / name, "--block-size", 16, "--scheduler", address)
+        assert done.returncode == 0, done.stderr
+    with np.load(tmp_path / "matrix.npz") as stored:
+        for matrix in (jaxwl.load_distances(tmp_path / "blocks"), stored["distances"]):
+            np.testing.assert_allclose(matrix, jaxwl.pairwise_distances(path), atol=1e-12)
+    assert np.array_equal(next(jaxwl.embed_stream(path, ensemble, scheduler=client)).rows, plain)
+
+
+def test_a_scheduler_that_does_not_answer(cli, path, tmp_path, monkeypatch):
+    monkeypatch.setattr(runner, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        done = cli(
+            "distance",
+            path,
+            "-o",
+            tmp_path / "d",
+            "--scheduler",
+            f"tcp://127.0.0.1:{silent.getsockname()[1]}",
+        )
+    assert done.returncode == 1
+    assert "no dask scheduler answers there" in done.stderr
+    assert not list(tmp_path.iterdir())

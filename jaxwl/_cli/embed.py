@@ -8,15 +8,11 @@ import typer
 from jaxwl._cli import models
 from jaxwl._cli.inputs import InputPath, summarize, with_input_options
 from jaxwl._cli.output import note
+from jaxwl._cli.shards import Scheduler, is_shard_folder, shard_counts
 from jaxwl._errors import InputError
 
 if TYPE_CHECKING:
     from jaxwl._readers import ReadOptions
-
-Scheduler = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this dask.distributed scheduler.")
-]
-_LOOK_LIKE_FILES = (".npy", ".csv", ".tsv", ".txt", ".json", ".h5", ".pt", ".pkl", ".zip", ".gz")
 
 
 @with_input_options
@@ -51,11 +47,11 @@ def embed(
     from jaxwl._shards.source import SHARD_GRAPHS
     from jaxwl._storage import check_destination
 
-    suffix = output.suffix.lower()
-    if suffix in _LOOK_LIKE_FILES or (suffix == ".npz" and shard_format):
-        raise InputError(f"{output}: name either FILE.npz, or a folder for shards in --format npy or parquet")
-    shard_format = shard_format or ("parquet" if suffix == ".parquet" else "npy")
-    if suffix == ".npz":
+    one_file = not is_shard_folder(output)
+    if one_file and shard_format:
+        raise InputError(f"{output}: --format is for a folder of shards; name a folder, or leave it out")
+    shard_format = shard_format or ("parquet" if output.suffix.lower() == ".parquet" else "npy")
+    if one_file:
         check_destination(output, overwrite=overwrite)
     else:
         check_shard_output(path, output, shard_format)
@@ -71,13 +67,10 @@ def embed(
         aggregation=aggregation,
         order=order,
     )
-    if suffix == ".npz":
+    if one_file:
         count, detail = job.to_file(ensemble, output, overwrite=overwrite), ""
     else:
-        count, shards, resumed = job.to_folder(ensemble, output, shard_format, overwrite=overwrite)
-        detail = (
-            f" in {shards:,} shard{'s' * (shards > 1)}"
-            + f", {resumed:,} kept from an earlier run" * bool(resumed)
-        )
+        summary = job.to_folder(ensemble, output, shard_format, overwrite=overwrite)
+        count, detail = summary.graphs, f" in {shard_counts(summary)}"
     summarize(path, count, job.sample, job.report)
     note(f"{output}: {count:,} row{'s' * (count > 1)}{detail}, by {ensemble!r}")

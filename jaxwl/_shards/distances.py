@@ -11,8 +11,7 @@ from jaxwl._exact.settings import MEMORY_LIMIT, TOLERANCE, Depth, Settings
 from jaxwl._graphs import GraphSet
 from jaxwl._inputs import to_graph_set
 from jaxwl._progress import progress_bar
-from jaxwl._shards.embeddings import ShardSummary
-from jaxwl._shards.folder import open_complete, open_job
+from jaxwl._shards.folder import ShardSummary, open_complete, open_job
 from jaxwl._shards.runner import connected, run_tasks, write_behind
 from jaxwl._shards.source import graphs_digest
 from jaxwl._storage import PathLike, naming_file
@@ -119,7 +118,10 @@ def cluster_distances(
     graphs: Any, others: Any, settings: Settings, scheduler: Any, block_size: int = BLOCK_GRAPHS
 ) -> np.ndarray:
     """The matrix of `pairwise_distances`, computed by the workers of `scheduler` and held in memory."""
+    from jaxwl._exact.distances import check_pair_count
+
     graphs, others, grid = _prepared(graphs, others, block_size)
+    check_pair_count(grid.shape[0] * grid.shape[1])
     with connected(scheduler) as client:
         return grid.assembled(_solved(graphs, others, grid, settings, client, None, lambda block: False))
 

@@ -17,7 +17,7 @@ from jaxwl._inputs import is_path
 from jaxwl._progress import progress_bar
 from jaxwl._readers import ReadOptions, Report
 from jaxwl._shards import source
-from jaxwl._shards.folder import check_folder, open_job
+from jaxwl._shards.folder import ShardSummary, check_folder, open_job
 from jaxwl._shards.runner import connected, run_tasks, write_behind
 from jaxwl._shards.stored_rows import FORMATS, KIND, has_rows, write_rows
 from jaxwl._storage import ArrayBlocks, PathLike
@@ -25,7 +25,7 @@ from jaxwl._storage import ArrayBlocks, PathLike
 if TYPE_CHECKING:
     from jaxwl._ensemble.ensemble import Ensemble
 
-_SPOOL_BYTES = 1 << 28
+_SPOOL_BYTES = 1 << 26
 
 
 class EmbeddedBatch(NamedTuple):
@@ -33,14 +33,6 @@ class EmbeddedBatch(NamedTuple):
 
     ids: np.ndarray
     rows: np.ndarray
-
-
-class ShardSummary(NamedTuple):
-    """What a job left in its folder: how many `graphs` in how many `shards`, of which `resumed` were there."""
-
-    graphs: int
-    shards: int
-    resumed: int
 
 
 def embed_stream(
@@ -133,7 +125,7 @@ class EmbeddingJob:
         ids = []
         with (
             connected(self._scheduler) as client,
-            tempfile.SpooledTemporaryFile(_SPOOL_BYTES, dir=Path(path).parent) as spool,
+            tempfile.SpooledTemporaryFile(_SPOOL_BYTES, dir=str(Path(path).parent)) as spool,
         ):
 
             def write(_: int, batch: EmbeddedBatch) -> None:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,14 @@ _DIFFERENCES = {
     "settings": "other settings",
     "fingerprint": "another ensemble",
 }
+
+
+class ShardSummary(NamedTuple):
+    """What a job left in its folder: how many `graphs` in how many `shards`, of which `resumed` were there."""
+
+    graphs: int
+    shards: int
+    resumed: int
 
 
 class ShardFolder:

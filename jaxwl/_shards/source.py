@@ -120,5 +120,5 @@ def graphs_digest(graphs: GraphSet) -> str:
     for name, array in graphs.arrays().items():
         if name != "targets":
             digest.update(f"{name} {array.dtype} {array.shape}".encode())
-            digest.update(np.ascontiguousarray(array).view(np.uint8))
+            digest.update(np.ascontiguousarray(array).view(np.uint8).data)
     return digest.hexdigest()
