@@ -109,7 +109,7 @@ def mirror(tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("JAXWL_TU_URL", f"http://127.0.0.1:{server.server_port}/sets/")
-        monkeypatch.setenv("JAXWL_CACHE_DIR", str(tmp_path))
+        monkeypatch.setenv("JAXWL_TU_CACHE", str(tmp_path / "tu"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield answers
         server.shutdown()

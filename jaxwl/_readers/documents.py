@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, AnyStr
 from xml.etree.ElementTree import ParseError
 
 import networkx as nx
@@ -35,9 +35,8 @@ _MALFORMED = (
 
 
 def read_graphml(file: File, options: ReadOptions, report: Report) -> Iterator[GraphSet]:
-    with file.open() as stream:
-        text = stream.read(MAX_DOCUMENT + 1)  # as bytes, since XML declares its encoding
-    _check_length(file, len(text))
+    with file.open() as stream:  # as bytes, since XML declares its encoding
+        text = b"".join(_limited(file, iter(lambda: stream.read(1 << 20), b"")))
     text = text.lstrip().replace(b"<graphml>", f'<graphml xmlns="{GraphMLReader.NS_GRAPHML}">'.encode(), 1)
     graphs = _parsed(str(file), "GraphML", lambda: list(_GraphML(force_multigraph=True)(string=text)))
     return _converted(file, graphs, options, report)
@@ -65,16 +64,17 @@ def read_json(file: File, options: ReadOptions, report: Report) -> Iterator[Grap
 
 
 def _text(file: File) -> str:
-    blocks, length = [], 0
-    for _, block in file.blocks():
-        _check_length(file, length := length + len(block))
-        blocks.append(block)
-    return "".join(blocks)
+    return "".join(_limited(file, (block for _, block in file.blocks())))
 
 
-def _check_length(file: File, length: int) -> None:
-    if length > MAX_DOCUMENT:
-        raise InputError(f"{file}: is over this format's limit of {MAX_DOCUMENT >> 20} MB; use an edge list")
+def _limited(file: File, blocks: Iterator[AnyStr]) -> Iterator[AnyStr]:
+    length = 0
+    for block in blocks:
+        if (length := length + len(block)) > MAX_DOCUMENT:
+            raise InputError(
+                f"{file}: is over this format's limit of {MAX_DOCUMENT >> 20} MB; use an edge list"
+            )
+        yield block
 
 
 def _parsed(place: str, form: str, parse: Callable[[], Any]) -> Any:

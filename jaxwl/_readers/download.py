@@ -17,10 +17,10 @@ _TIMEOUT_SECONDS = 30
 
 
 def fetch_tu(name: str) -> Path:
-    """The zip of the set `name`. JAXWL_TU_URL names a mirror, and JAXWL_CACHE_DIR another cache folder."""
+    """The zip of the set `name`. JAXWL_TU_URL names a mirror, and JAXWL_TU_CACHE another cache folder."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}", name):
         raise InputError(f"tu:{name}: is not the name of a TU data set, such as tu:MUTAG")
-    folder = Path(os.environ.get("JAXWL_CACHE_DIR") or platformdirs.user_cache_dir("jaxwl"), "tu")
+    folder = Path(os.environ.get("JAXWL_TU_CACHE") or platformdirs.user_cache_path("jaxwl") / "tu")
     if (path := folder / f"{name}.zip").exists():
         return path
 

@@ -19,6 +19,7 @@ MAX_LINE = 1 << 27
 # Real graph data shrinks 3 to 30 times; deflate can reach 1,000.
 MAX_EXPANSION = 200
 _ALWAYS_UNPACKED = 1 << 26
+_PROBED_BYTES = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,11 @@ class File:
                     )
                 stream, packed_size = stack.enter_context(self.archive.open(entry)), entry.compress_size
             if str(self).lower().endswith((".gz", ".graphmlz")):
+                # Unpacking is far quicker than parsing, so a look ahead refuses most bombs before any is parsed.
+                probe, buffer = _GuardedGzip(self, stream, packed_size), bytearray(1 << 16)
+                while stream.tell() < _PROBED_BYTES and probe.readinto(buffer):
+                    pass
+                stream.seek(0)
                 stream = io.BufferedReader(_GuardedGzip(self, stream, packed_size))
             yield stream
 

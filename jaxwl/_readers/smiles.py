@@ -167,8 +167,9 @@ class _Parser:
         except ImportError:
             raise InputError(f"{file}: reading SMILES needs RDKit; pip install 'jaxwl[chem]'") from None
         self._chem, self._silence, self._options = Chem, rdBase.BlockLogs, options
-        self._settings: Any = Chem.SmilesParserParams()
-        self._settings.parseName = False  # or "CC O" would pass as ethane named O
+        settings: Any = Chem.SmilesParserParams()
+        settings.parseName = False  # or "CC O" would pass as ethane named O
+        self._settings = settings
 
         def methods(names: Names, known: dict[str, str], owner: type) -> list[Any]:
             if unknown := [name for name in listed(names) if name not in known]:
