@@ -48,7 +48,7 @@ def _lines(block: str) -> Iterator[str]:
 
 
 def _is_row(line: str) -> bool:
-    return line.strip(" \t,;")[:1] not in ("", "#", "%")
+    return line.strip().strip(" \t,;")[:1] not in ("", "#", "%")
 
 
 class Rows:

@@ -40,7 +40,9 @@ class Table:
             if len(lines) >= _SAMPLE_ROWS:
                 break
         self.separator = separator or _separator([line for _, line in lines])
-        self.sample = [Row(number, _cells(line, self.separator)) for number, line in lines]
+        self.sample = [
+            Row(number, cells) for number, line in lines if (cells := _cells(line, self.separator))
+        ]
 
     def blocks(self) -> Iterator[tuple[int, str]]:
         return self.file.blocks()

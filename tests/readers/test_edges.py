@@ -118,6 +118,7 @@ def test_edge_labels(tmp_path):
     ("text", "options", "message"),
     [
         ("", {}, "holds no graphs"),
+        ("\u00a0\n", {}, "holds no graphs"),
         ("source,target\n", {}, "holds no graphs"),
         (TEXT + "7\n", {}, "line 6: expected 2 values"),
         (TEXT + "7,\n", {}, "line 6: '' is not one node id"),

@@ -39,6 +39,7 @@ def test_published_statistics(data, name, count, nodes, edges):
         lambda text: text.replace("\n", "\r"),
         lambda text: text + "\n\n",
         lambda text: text.replace("\n", "\n\n"),
+        lambda text: text + "\u00a0\n",
         lambda text: text.rstrip(),
         lambda text: "\ufeff" + text,
         lambda text: "# a title\n" + text,
