@@ -120,10 +120,13 @@ def _profiled(graph: GraphSet) -> GraphSet:
             break
         walks = walks @ steps
         profile = profile * 31 + np.add.reduceat(_scattered(walks.data), walks.indptr[:-1])
-    if size <= _LOCAL_NODES and len(np.unique(profile)) <= 2:  # strongly regular graphs differ only here
-        dense = steps.toarray()
+    if size <= _LOCAL_NODES and len(np.unique(profile)) <= 2:  # strongly regular graphs and designs
+        dense = adjacency.toarray()
         for node, row in enumerate(dense):
-            local = np.linalg.matrix_power(dense[row == 1][:, row == 1], 4)
-            profile[node : node + 1] += _scattered(_scattered(local).sum(axis=1)).sum()
+            around = dense[:, row == 1]
+            shared = _scattered(
+                around @ around.T + size * dense
+            )  # neighbours common to the node and two more
+            profile[node : node + 1] += _scattered(_scattered(shared @ shared).sum(axis=1)).sum()
     # Colours must stay apart, whatever the hash does.
     return replace(graph, labels=_colors(graph) << 32 | (profile & 0xFFFFFFFF))
