@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import jaxwl
+from jaxwl._inputs import to_graph_set
 from jaxwl._models.dense import UNIT
 from jaxwl._models.ign import IGN
 from tests.graphs import KINDS, from_matrix, random_graph, relabelled
@@ -151,5 +152,11 @@ def test_graph8c(data):
 
 
 def test_brec(data):
-    rows = jaxwl.Ensemble("ppgn", seed=12345).embed(jaxwl.read(data / "expressivity" / "brec.g6"))
-    assert np.flatnonzero((rows[::2] != rows[1::2]).any(axis=1)).tolist() == BREC_3WL
+    graphs, ensemble = (
+        to_graph_set(jaxwl.read(data / "expressivity" / "brec.g6")),
+        jaxwl.Ensemble("ppgn", seed=12345),
+    )
+    found = [
+        pair for pair in range(400) if ensemble.distinguishes(*(graphs.take([2 * pair + i]) for i in (0, 1)))
+    ]
+    assert found == BREC_3WL

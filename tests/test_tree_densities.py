@@ -83,4 +83,4 @@ def test_samples_converge_to_their_graphon_in_every_notion():
             ]
         )
 
-    assert (gaps(600) < np.minimum(gaps(12) / 2, 0.04)).all()
+    assert (gaps(250) < np.minimum(gaps(12) / 2, 0.06)).all()

@@ -14,18 +14,26 @@ from jaxwl._ensemble.runner import Runner, Weights
 from jaxwl._errors import InputError
 from jaxwl._graphs import GraphSet, offsets_of
 
-_SIDES = np.array([8, 12, 16, 20, 24, 32, 40, 48, 64, 80, 96, 128, 160, 192, 256, 384, 512, 768, 1024])
-_COMPILATION_ENTRIES = 2**18  # take about as long to run on a CPU as one shape takes to compile
+_SIDES = np.array(
+    [8, 12, 16, 20, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 384, 512, 768, 1024]
+)
+_COMPILATION_ENTRIES = 2**16  # a few runs of so many take as long on a CPU as one shape takes to compile
 
 
 def _padded_sides(sizes: np.ndarray, axes: int) -> np.ndarray:
     """Powers of two, and the sides between and below them that spare more work than their compilation costs."""
-    sides = _SIDES[np.searchsorted(_SIDES, sizes)]
-    worthwhile = _COMPILATION_ENTRIES if on_cpu() else 64 * _COMPILATION_ENTRIES
+    snug = _SIDES[np.searchsorted(_SIDES, sizes)]
+    sides = snug.copy()
+    worthwhile = _COMPILATION_ENTRIES if on_cpu() else 256 * _COMPILATION_ENTRIES
     for side, larger in pairwise(_SIDES.tolist()):
         usual = packing.round_up(max(side, 32 if axes == 2 else 16))
         if side < usual and np.count_nonzero(sides == side) * (usual**axes - side**axes) < worthwhile:
             sides[sides == side] = larger
+    if (
+        sides**axes
+    ).sum() > 4 * worthwhile:  # a long job gains more from a fit than from sharing shapes with others
+        for side in np.unique(sides):
+            sides[sides == side] = snug[sides == side].max()
     return sides
 
 

@@ -23,7 +23,7 @@ MODELS = {
     "gin": Recipe("classic.GIN", "trees.TreeRunner", 4),
     "graphconv": Recipe("classic.GraphConv", "trees.TreeRunner", 4),
     "ign": Recipe("ign.IGN", "dense.DenseRunner", 4),
-    "ppgn": Recipe("ppgn.PPGN", "dense.DenseRunner", 4),
+    "ppgn": Recipe("ppgn.PPGN", "dense.DenseRunner", 8),
 }
 
 # The least and the most of each integer setting.

@@ -42,9 +42,8 @@ def whole(values: Array) -> Array:
 
 def wave(values: Array) -> Array:
     """The activation: a triangle wave through 0, with slope ±1 and height UNIT, of the rounded values."""
-    values = whole(values)
-    near = values - 4 * UNIT * jnp.round(values * (0.25 / UNIT))
-    return 2 * jnp.clip(near, -UNIT, UNIT) - near
+    shifted = whole(values) + UNIT
+    return jnp.abs(shifted - 4 * UNIT * jnp.round(shifted * (0.25 / UNIT))) - UNIT
 
 
 def mixed(
@@ -54,6 +53,12 @@ def mixed(
     steps = whole(jnp.clip(weights, -1, 1) * _WEIGHT_UNIT)
     sums = matmul(steps, states.reshape(len(states), -1))
     return sums.reshape(-1, *states.shape[1:]) * (gain * ((3 / len(states)) ** 0.5 / _WEIGHT_UNIT))
+
+
+def row_sums(states: Float[Array, "... n"]) -> Float[Array, "..."]:
+    """As a product, which a CPU runs faster than a reduction when rows are short."""
+    ones = jnp.ones(states.shape[-1], states.dtype)
+    return matmul(states.reshape(-1, len(ones)), ones).reshape(states.shape[:-1])
 
 
 def size_powers(sizes: Array, exponent: float) -> Array:
@@ -71,7 +76,7 @@ def _logarithm(values: Array) -> Array:
 class Dense(Member):
     """A member whose state has a row of channels for every pair, or triple, of nodes.
 
-    Arrays are (channels, graphs, n, ...), zero where a node is padding. After each layer a perceptron reads
+    Arrays are (channels, graphs, n, ...), zero where a node is padding. After a layer a perceptron reads
     every node's own entry and its row's sum; a graph's features are the sums of its outputs, over √n.
     """
 
@@ -96,6 +101,11 @@ class Dense(Member):
     def channels(self) -> int:
         return self.width
 
+    @property
+    def read_layers(self) -> int:
+        """The early layers give features that predict well. Later ones only tell graphs apart: the last will do."""
+        return min(EARLY_LAYERS + 1, self.depth)
+
     @nn.nowrap
     def layer_shapes(self) -> dict[str, tuple[int, ...]]:
         raise NotImplementedError
@@ -119,9 +129,10 @@ class Dense(Member):
     @nn.nowrap
     def ranges(self) -> dict[str, Uniform]:
         """A gain above about 1.3 carries a difference in one entry through every later layer."""
-        shapes = {**self.layer_shapes(), "read": (_FEATURES_PER_CHANNEL * self.width, 2 * self.channels + 1)}
-        layers = {name: Uniform.around_zero((self.depth, *shape), 1) for name, shape in shapes.items()}
-        return {**layers, "gain": Uniform((), 1, 2), "salt": Uniform((), 0, 2**20)}
+        shapes = {name: (self.depth, *shape) for name, shape in self.layer_shapes().items()}
+        shapes["read"] = (self.read_layers, _FEATURES_PER_CHANNEL * self.width, 2 * self.channels + 1)
+        matrices = {name: Uniform.around_zero(shape, 1) for name, shape in shapes.items()}
+        return {**matrices, "gain": Uniform((), 1, 2), "salt": Uniform((), 0, 2**20)}
 
     def code(self, kind: int, values: Any) -> Float[Array, "c ..."]:
         """A random state for each integer."""
@@ -170,19 +181,21 @@ class Dense(Member):
             self.edge_inputs(batch) + own[..., None] * jnp.eye(own.shape[-1], dtype=own.dtype)[None, None]
         )
 
-    def layer_features(self, batch: jraph.GraphsTuple) -> Float[Array, "depth features graphs n"]:
-        layers = dict(self.weights)
-        gain, sizes = layers.pop("gain"), _sizes(batch)
-        del layers["salt"]
-        bias = jnp.where(present(sizes, _slots(batch).shape[1]), jnp.float32(4 * UNIT), 0)[None]
+    def layer_features(self, batch: jraph.GraphsTuple) -> Float[Array, "layers features graphs n"]:
+        layers, sizes = {name: self.weights[name] for name in self.layer_shapes()}, _sizes(batch)
+        gain = self.weights["gain"]
 
         def step(states: Array, numbered: tuple[Array, dict[str, Array]]) -> tuple[Array, Array]:
             index, weights = numbered
             states = self.layer(weights, states, sizes, gain, index)
-            seen = jnp.concatenate([*self.node_views(states, sizes), bias])
-            return states, wave(mixed(weights["read"], seen, 2))
+            return states, jnp.concatenate(self.node_views(states, sizes))
 
-        return jax.lax.scan(step, self.lifted(self.inputs(batch), sizes), (jnp.arange(self.depth), layers))[1]
+        first = self.lifted(self.inputs(batch), sizes)
+        views = jax.lax.scan(step, first, (jnp.arange(self.depth), layers))[1]
+        views = jnp.concatenate([views[: self.read_layers - 1], views[-1:]])
+        bias = jnp.where(present(sizes, views.shape[-1]), jnp.float32(4 * UNIT), 0)
+        seen = jnp.concatenate([views, jnp.broadcast_to(bias, (len(views), 1, *bias.shape))], axis=1)
+        return wave(jax.vmap(mixed, (0, 0, None))(self.weights["read"], seen, 2))
 
     def node_states(self, batch: jraph.GraphsTuple) -> list[Array]:
         nodes: Any = batch.nodes
@@ -190,9 +203,7 @@ class Dense(Member):
         return [features[:, nodes["graph"], nodes["rank"]].T]
 
     def __call__(self, batch: jraph.GraphsTuple) -> Float[Array, "graphs features"]:
-        # Late layers tell graphs apart but predict little, so they share one block of features.
-        early, late = jnp.split(self.layer_features(batch).sum(axis=-1), [min(EARLY_LAYERS, self.depth - 1)])
-        sums = jnp.concatenate([early, late.sum(axis=0, keepdims=True)]).reshape(-1, len(batch.n_node) - 1).T
+        sums = row_sums(self.layer_features(batch)).reshape(-1, len(batch.n_node) - 1).T
         return jnp.pad(sums * (size_powers(_sizes(batch), -0.5) / UNIT)[:, None], ((0, 1), (0, 0)))
 
 

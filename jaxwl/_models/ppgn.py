@@ -1,10 +1,11 @@
 """The provably powerful graph network (Maron, Ben-Hamu, Serviansky and Lipman, 2019), as strong as 3-WL."""
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxwl._models.dense import UNIT, Dense, mixed, wave
+from jaxwl._models.dense import UNIT, Dense, mixed, row_sums, wave
 from jaxwl._models.member import matmul
 
 
@@ -16,6 +17,7 @@ class PPGN(Dense):
     """
 
     depth: int = 8
+    width: int = 4
 
     @property
     def channels(self) -> int:
@@ -29,9 +31,13 @@ class PPGN(Dense):
     def layer(
         self, weights: dict[str, Array], states: Array, sizes: Array, gain: Array, index: Array
     ) -> Array:
-        left, right, kept = jnp.split(wave(mixed(weights["perceptrons"], states, gain)), 3)
-        return jnp.concatenate([wave(matmul(left, right) * (gain / (2 * UNIT))), kept])
+        # Activations run on flat arrays, kept flat by the barriers: loops over short rows vectorise badly.
+        flat, square = jax.lax.optimization_barrier, (-1, *states.shape[1:])
+        left, right, kept = jnp.split(mixed(weights["perceptrons"], states.reshape(len(states), -1), gain), 3)
+        left, right = (factor.reshape(square) for factor in flat((wave(left), wave(right))))
+        product = flat(matmul(left, right).reshape(kept.shape)) * (gain / (2 * UNIT))
+        return flat(jnp.concatenate([wave(product), wave(kept)])).reshape(square)
 
     @nn.nowrap
     def node_views(self, states: Array, sizes: Array) -> tuple[Array, Array]:
-        return jnp.diagonal(states, axis1=2, axis2=3), wave(states.sum(axis=3) / 2)
+        return jnp.diagonal(states, axis1=2, axis2=3), wave(row_sums(states) / 2)
