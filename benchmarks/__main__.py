@@ -18,6 +18,7 @@ SUITES = {
     "predict": "accuracy, beside GraKeL's WL kernel on the same folds",
     "evaluate": "one evaluation from file to score, beside GraKeL; and its growth with the number of graphs",
     "molecules": "ESOL from SMILES, beside Morgan fingerprints",
+    "expressivity": "graph8c, BREC and sr25; PPGN beside plain PyTorch; tree-distance brackets",
     "paper": "the paper's tables and figures; or one of the four parts below",
     "paper.untrained": "Tables 1 and 3 to 5, frozen networks",
     "paper.trained": "Tables 1 to 5, trained networks",
