@@ -82,7 +82,8 @@ def test_large_copies_are_at_zero(graph):
     ).any()
 
 
-def test_million_nodes_with_a_hub():
+def test_million_nodes_with_a_hub(monkeypatch):
+    monkeypatch.setattr("jaxwl._ensemble.certified._MOST_TERMS", 2**22)  # take the path of huger graphs too
     size, ensemble = 1_000_000, Ensemble(members=3)
     # A star with one leaf in ten joined to the next, and the step graphon of its three kinds of node.
     joined = np.arange(1, size // 10, 2)

@@ -160,4 +160,4 @@ def _print_coupling(
     print_pairs(
         ("node", "other_node", "mass", "cost"), zip(*(x.tolist() for x in columns), strict=True), form
     )
-    note(f"The distance is {found.distance}. Nodes count from 0, in the order they were read.")
+    note(f"The distance is {found.distance}. Nodes count from 0 in each graph.")

@@ -17,6 +17,8 @@ from jaxwl._models.quantiles import quantile_means
 from jaxwl._models.segments import exact_sums, rows_at
 from jaxwl._rows import ALLOWANCE_UNIT, UNIT_ROUNDOFF, signal_tag
 
+_MOST_TERMS = 2**26  # past this, members sum over a huge graph's arcs one at a time, to spare memory
+
 
 @dataclass(frozen=True, eq=False)
 class CertifiedRunner(Runner):
@@ -36,6 +38,14 @@ class CertifiedRunner(Runner):
         count, labels, tones = len(nodes["graph"]), nodes.get("label"), None
         alpha = arc_masses(batch, node_masses(batch))[:, None]
         degrees = exact_sums(alpha, batch.receivers, count, count)
+
+        def aggregate(messages: Array) -> Array:
+            return exact_sums(alpha * rows_at(messages, batch.senders), batch.receivers, count, count)
+
+        def aggregate_in_turn(messages: Array) -> Array:
+            return jax.lax.map(aggregate, messages.T[:, :, None])[:, :, 0].T
+
+        fits = len(alpha) * self.members <= _MOST_TERMS
         if "attributes" in nodes:
             tones = self._across(weights, "tone", (None,), folded_attributes(nodes))
         states = None
@@ -44,7 +54,7 @@ class CertifiedRunner(Runner):
                 states = jnp.broadcast_to(degrees, (count, self.members))
             else:
                 messages = self._across(weights, "message", (1, None, 1), states, labels, tones)
-                states = exact_sums(alpha * rows_at(messages, batch.senders), batch.receivers, count, count)
+                states = aggregate(messages) if fits else aggregate_in_turn(messages)
         if states is None:
             states = jnp.zeros((count, self.members), jnp.float32)
         values = states if tones is None else self._across(weights, "value", (1, 1), states, tones)

@@ -1,14 +1,58 @@
 """From edges as users list them to both arcs of each distinct edge, in CSR order."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from jaxwl._compiled import map_in_threads
 from jaxwl._errors import InputError
+from jaxwl._graphs.graph_set import offsets_of
 from jaxwl._graphs.labels import set_codes
 
 Values: TypeAlias = dict[str, np.ndarray]
+
+
+_PART_ARCS = 2**17  # checked at a time, so that the keys stay in a core's cache
+
+
+def _keys(
+    senders: np.ndarray, receivers: np.ndarray, sizes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Keys of the arcs and of their reverses, and `bits`.
+
+    A key is owner * 2^bits + neighbour. A neighbour is within 2^(bits - 1) of its owner, so keys sort as the
+    pairs do, and mostly fit 32 bits, where they sort twice as fast.
+    """
+    bits = int(sizes.max(initial=0)).bit_length() + 1
+    dtype: Any = np.uint32 if (int(sizes.sum()) + 1) * ((1 << bits) + 1) < 2**32 else np.uint64
+    left, right = senders.astype(dtype), receivers.astype(dtype)
+    return (right << bits) + left, (left << bits) + right, bits
+
+
+def canonical_degrees(
+    senders: np.ndarray, receivers: np.ndarray, values: Values, sizes: np.ndarray, edge_counts: np.ndarray
+) -> np.ndarray | None:
+    """The nodes' degrees if the arcs are canonical already, as those from `read` are; otherwise None."""
+    node_offsets, arc_offsets = offsets_of(sizes), offsets_of(edge_counts)
+
+    def check(span: tuple[int, int]) -> np.ndarray | None:
+        (first, last), arcs = node_offsets[list(span)].tolist(), slice(*arc_offsets[list(span)])
+        owners = receivers[arcs] - first
+        forward, backward, _ = _keys(senders[arcs] - first, owners, sizes[slice(*span)])
+        part = {name: array[arcs] for name, array in values.items()}
+        if (forward[1:] > forward[:-1]).all() and _mirrors(forward, backward, part):
+            return np.bincount(owners, minlength=last - first)
+        return None
+
+    cuts = np.union1d(np.searchsorted(arc_offsets, np.arange(0, len(senders), _PART_ARCS)), [0, len(sizes)])
+    parts = [np.empty(0, np.int64)]
+    for degrees in (map_in_threads if len(cuts) > 4 else map)(check, pairwise(cuts)):
+        if degrees is None:
+            return None
+        parts.append(degrees)
+    return np.concatenate(parts)
 
 
 def undirected_arcs(
@@ -23,15 +67,7 @@ def undirected_arcs(
     """The owners, neighbours and values of the arcs. No edge may leave its graph; `sizes` counts their nodes."""
     if not len(senders):
         return receivers, senders, values
-    # A key is owner * 2^bits + neighbour. A neighbour is within 2^(bits - 1) of its owner, so keys sort as
-    # the pairs do, and mostly fit 32 bits, where they sort twice as fast.
-    bits = int(sizes.max()).bit_length() + 1
-    dtype: Any = np.uint32 if (int(sizes.sum()) + 1) * ((1 << bits) + 1) < 2**32 else np.uint64
-    left, right = senders.astype(dtype), receivers.astype(dtype)
-    forward, backward = (right << bits) + left, (left << bits) + right
-    if (forward[1:] > forward[:-1]).all() and _mirrors(forward, backward, values):
-        return receivers, senders.copy(), values
-
+    forward, backward, bits = _keys(senders, receivers, sizes)
     if "weights" in values:
         _check_repeats(forward, values["weights"], place)
     if not symmetrize and np.any(directed):
@@ -63,7 +99,7 @@ def undirected_arcs(
         present = merged["weights"] > 0
         keys, merged = keys[present], {name: array[present] for name, array in merged.items()}
     # key = owner * (2^bits + 1) + (neighbour - owner)
-    owners = (keys + dtype(1 << (bits - 1))) // dtype((1 << bits) + 1)
+    owners = (keys + (1 << (bits - 1))) // ((1 << bits) + 1)
     return owners.astype(np.int32), (keys - (owners << bits)).astype(np.int32), merged
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from jaxwl._errors import InputError
-from jaxwl._graphs.arcs import undirected_arcs
+from jaxwl._graphs.arcs import canonical_degrees, undirected_arcs
 from jaxwl._graphs.graph_set import GraphSet, offsets_of
 from jaxwl._graphs.labels import label_codes
 
@@ -91,13 +91,18 @@ def build_graphs(
         values["weights"] = _checked_weights(weights, edge_place)
     if edge_labels is not None:
         values["edge_labels"] = label_codes(edge_labels, edge_place)
-    owners, neighbors, values = undirected_arcs(
-        senders, receivers, values, sizes, directed, symmetrize, edge_place
+    degrees = (
+        None if edge_counts is None else canonical_degrees(senders, receivers, values, sizes, edge_counts)
     )
+    if degrees is None:
+        receivers, senders, values = undirected_arcs(
+            senders, receivers, values, sizes, directed, symmetrize, edge_place
+        )
+        degrees = np.bincount(receivers, minlength=node_count)
     return GraphSet(
         node_offsets,
-        offsets_of(np.bincount(owners, minlength=node_count)),
-        neighbors.astype(np.int32, copy=False),
+        offsets_of(degrees),
+        senders.astype(np.int32),
         labels=None if labels is None else label_codes(labels, node_place),
         attributes=None if attributes is None else _scaled(attributes, attribute_scale, node_place),
         masses=None if masses is None else _checked_masses(masses, node_offsets, graph_place, node_place),

@@ -122,7 +122,8 @@ class Trainer:
             classes, codes = np.unique(targets, return_inverse=True)
             order = order[np.argsort(codes[order], kind="stable")]  # dealt in turn, so folds are stratified
             # The indicators add up to 1, so the first follows from the others.
-            values, center, unit = 1.0 * (codes[:, None] == np.arange(len(classes) > 1, len(classes))), 0, 1
+            values = 1.0 * (codes[:, None] == np.arange(1, len(classes)))
+            center, unit = np.zeros(1), np.ones(1)
         else:
             values = targets.reshape(len(training), -1)
             center, unit = values.mean(axis=0), values.std(axis=0) + np.finfo(float).tiny
