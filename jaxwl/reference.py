@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import block_diag
 from scipy.optimize import linprog
 from scipy.spatial.distance import cdist
 
@@ -103,7 +104,7 @@ def _signal_distances(g: GraphSet, h: GraphSet) -> np.ndarray:
 
 def _splitting_rounds(g: GraphSet, h: GraphSet) -> int:
     """The last round that splits a colour class of the two graphs together."""
-    alpha = sparse.block_diag([graph.adjacency() * graph.node_masses() for graph in (g, h)]).toarray()
+    alpha = block_diag(*(graph.adjacency() * graph.node_masses() for graph in (g, h)))
     alike = np.block([[_signal_distances(x, y) == 0 for y in (g, h)] for x in (g, h)])
     rounds = 0
     while True:

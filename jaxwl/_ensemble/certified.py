@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 from jaxwl._ensemble.runner import Runner, Weights
 from jaxwl._graphs import GraphSet, Signals
 from jaxwl._models.certified import PLACES, Certified, folded_attributes, label_buckets
-from jaxwl._models.mpnn import arc_masses, node_masses
+from jaxwl._models.mpnn import node_masses
 from jaxwl._models.quantiles import quantile_means
 from jaxwl._models.segments import exact_sums, rows_at
 from jaxwl._rows import ALLOWANCE_UNIT, UNIT_ROUNDOFF, signal_tag
@@ -36,16 +36,18 @@ class CertifiedRunner(Runner):
         """Every member's value at every node, and each node's |α_u|."""
         nodes: Any = batch.nodes
         count, labels, tones = len(nodes["graph"]), nodes.get("label"), None
-        alpha = arc_masses(batch, node_masses(batch))[:, None]
-        degrees = exact_sums(alpha, batch.receivers, count, count)
+        masses, arc_weights = node_masses(batch)[:, None], batch.edges.get("weight")  # type: ignore
 
-        def aggregate(messages: Array) -> Array:
-            return exact_sums(alpha * rows_at(messages, batch.senders), batch.receivers, count, count)
+        def aggregate(messages: Array | float) -> Array:
+            if arc_weights is None:
+                return exact_sums(masses * messages, batch.receivers, count, count, batch.senders)
+            terms = arc_weights[:, None] * rows_at(masses * messages, batch.senders)
+            return exact_sums(terms, batch.receivers, count, count)
 
         def aggregate_in_turn(messages: Array) -> Array:
             return jax.lax.map(aggregate, messages.T[:, :, None])[:, :, 0].T
 
-        fits = len(alpha) * self.members <= _MOST_TERMS
+        degrees, fits = aggregate(1.0), np.size(batch.senders) * self.members <= _MOST_TERMS
         if "attributes" in nodes:
             tones = self._across(weights, "tone", (None,), folded_attributes(nodes))
         states = None
@@ -81,7 +83,7 @@ class CertifiedRunner(Runner):
         count, buckets = len(batch.n_node), self.member.width // PLACES
         bucket, spares = label_buckets(nodes["label"], buckets)
         places = self._across(weights, "place", (1, None, None), values, spares, "attributes" in nodes)
-        terms = (node_masses(batch)[:, None, None] * places).reshape(len(values), -1)
+        terms = node_masses(batch)[:, None, None] * places
         sums = exact_sums(terms, nodes["graph"] * buckets + bucket, count * buckets, len(values))
         sums = sums.reshape(count, -1, self.members).transpose(0, 2, 1)
         return jnp.pad(sums, ((0, 0), (0, 0), (0, self.member.width - sums.shape[2])))

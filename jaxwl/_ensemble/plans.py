@@ -1,7 +1,6 @@
 """The distinct computation trees of some graphs, as padded arrays for a device. This is the host's half."""
 
 from collections.abc import Iterator
-from functools import reduce
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ from jaxwl._models.mpnn import MPNN
 from jaxwl._refinement import Classes, graph_classes, refine
 
 TABLE_FLOATS = 2**26  # caps the states of one member at one layer, and so the nodes whose trees are merged
+_BLOCK = 4096  # larger tables are multiples of it
 _MOST_NODES, _MOST_ARCS, _MOST_GRAPHS = 2**18, 2**21, 2**13
 
 
@@ -72,33 +72,44 @@ class _Refined(NamedTuple):
 
 
 class _Room(NamedTuple):
-    """The static shape of a plan. The defaults serve every small input."""
+    """The static shape of a plan."""
 
-    trees: int = 1024
-    entries: int = 8192
-    pool_entries: int = 8192
-    graphs: int = 64
+    entries: int
+    pool_entries: int
+    graphs: int
+    trees: tuple[int, ...]  # for each level
 
-    def grown_for(self, part: _Refined) -> "_Room":
-        def rounded(count: int) -> int:
-            return round_up(count, 4 if count < 2**14 else 2)
-
-        count = len(part.graphs)
-        needed = (
-            rounded(part.levels[-1].size),
-            rounded(len(part.levels[-1].keys)),
-            rounded(len(part.pools[-1].keys)),
-            rounded(count) if count <= 1024 else -(-count // 1024) * 1024,
+    @classmethod
+    def around(cls, parts: list[_Refined]) -> "_Room":
+        """Coarse while tables are small, so that small inputs share a shape. Large tables cost page faults."""
+        counts = np.max(
+            [[len(x.levels[-1].keys), len(x.pools[-1].keys), len(x.graphs)] for x in parts], axis=0
         )
-        return _Room(*map(max, self, needed))
+        entries, pool_entries, graphs = counts.tolist()
+        trees = np.max([[level.size for level in part.levels] for part in parts], axis=0).tolist()
+        least = min(max(round_up(trees[-1], 4), 1024), _BLOCK)
+        return cls(
+            max(2 * round_up(entries // 2 + 1, 4), 8 * least),
+            max(2 * round_up(pool_entries // 2 + 1, 4), 8 * least),
+            max(round_up(graphs, 4), 64) if graphs <= 1024 else -(-graphs // 1024) * 1024,
+            tuple(least if size <= least else _stepped(size) for size in trees),
+        )
+
+    def holds(self, other: "_Room") -> bool:
+        return all(a >= b for a, b in zip((*self[:3], *self.trees), (*other[:3], *other.trees), strict=True))
+
+
+def _stepped(size: int) -> int:
+    step = max(round_up(size) // 4, _BLOCK)
+    return -(-size // step) * step
 
 
 def _plan(part: _Refined, room: _Room) -> Plan:
-    signals = packing.signal_arrays(part.graphs, part.levels[0].first_rows, room.trees)
+    signals = packing.signal_arrays(part.graphs, part.levels[0].first_rows, room.trees[0])
     return Plan(
-        signals | {"graph": np.zeros(room.trees, np.int32)},
+        signals | {"graph": np.zeros(room.trees[0], np.int32)},
         np.array(part.levels[0].size, np.int32),
-        [_padded_sums(level, room.trees, room.entries) for level in part.levels[1:]],
+        [_padded_sums(*level, room.entries) for level in zip(part.levels[1:], room.trees[1:], strict=True)],
         [_padded_sums(pool, room.graphs, room.pool_entries) for pool in part.pools],
         [padded(pool.colors, room.graphs, np.int32) for pool in part.pools],
         padded(part.graphs.sizes, room.graphs, np.float32),
@@ -121,11 +132,12 @@ def plans(member: MPNN, graphs: GraphSet) -> Iterator[tuple[np.ndarray, Plan]]:
         return _Refined(np.arange(*span[:2]), part, levels, pools)
 
     def with_room() -> Iterator[tuple[_Refined, _Room]]:
-        # Room only grows, and looks a few parts ahead, so that the parts share a compilation.
+        # A room serves several parts, and later ones if it can, so that they share a compilation.
         spans = packing.split(graphs, packing.Capacity(nodes, _MOST_ARCS, _MOST_GRAPHS + 1))
-        stream, room = map_in_threads(refined, spans, threads), _Room()
-        while group := list(islice(stream, max(threads, 4))):
-            room = reduce(_Room.grown_for, group, room)
+        stream, rooms = map_in_threads(refined, spans, threads), []
+        while group := list(islice(stream, 8)):
+            rooms.append(_Room.around(group))
+            room = next(room for room in rooms if room.holds(rooms[-1]))
             yield from ((part, room) for part in group)
 
     return map_in_threads(lambda job: (job[0].positions, _plan(*job)), with_room(), max(threads // 2, 1))

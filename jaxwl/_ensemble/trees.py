@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from math import gcd
 from typing import Any
 
 import jax
@@ -60,27 +61,29 @@ def _block_sums(
 
 def _pooled_means(member: MPNN, plan: Plan, block: int) -> Float[Array, "graphs features"]:
     """What `member(batch)` hands to `member.finish`, for the graphs behind the plan."""
-    trees = len(plan.signals["graph"])
-    block = min(block, trees)
 
     def first_table() -> Array:
-        def block_at(start: Array) -> Array:
-            return member.initial({key: _window(value, start, block) for key, value in plan.signals.items()})
+        trees = len(plan.signals["graph"])
+        rows = gcd(block, trees)
 
-        return _tabulate(block_at, plan.signal_count, trees, block)
+        def block_at(start: Array) -> Array:
+            return member.initial({key: _window(value, start, rows) for key, value in plan.signals.items()})
+
+        return _tabulate(block_at, plan.signal_count, trees, rows)
 
     def next_table(index: int, table: Array) -> Array:
         sums = plan.layers[index - 1]
+        rows = gcd(block, len(sums.parents))
 
         def messages(keys: Array, edge_labels: Array | None) -> Array:
             return member.message(rows_at(table, keys), edge_labels)
 
         def block_at(start: Array) -> Array:
-            own = rows_at(table, _window(sums.parents, start, block))
-            summed = _block_sums(sums, start, block, block, messages)
-            return member.layer(index, own, summed, _window(sums.totals, start, block)[:, None])
+            own = rows_at(table, _window(sums.parents, start, rows))
+            summed = _block_sums(sums, start, rows, block, messages)
+            return member.layer(index, own, summed, _window(sums.totals, start, rows)[:, None])
 
-        return _tabulate(block_at, sums.size, trees, block)
+        return _tabulate(block_at, sums.size, len(sums.parents), rows)
 
     def pooled(index: int, table: Array, sums: Sums) -> Array:
         rows = min(max(block // 8, 16), len(plan.sizes), 1024)
@@ -108,7 +111,8 @@ class TreeRunner(Runner):
 
     def run_plan(self, weights: Weights, plan: Plan) -> Float[Array, "graphs features"]:
         # A CPU wants one member and one block in its cache; an accelerator wants few, large steps.
-        width, trees = round_up(self.member.width), len(plan.signals["graph"])
+        width = round_up(self.member.width)
+        trees = len(plan.layers[-1].parents if plan.layers else plan.signals["graph"])
         together = 1 if on_cpu() else max(1, min(self.members, 4 * TABLE_FLOATS // (trees * width)))
         block = min(max(2**18 // width, 256), 1024) if on_cpu() else 2**14
 

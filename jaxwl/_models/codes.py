@@ -39,7 +39,7 @@ def sign_codes(labels: Array, width: int) -> Float[Array, "n width"]:
     )
 
 
-def attribute_sketch(attributes: Float[Array, "n d"]) -> Float[Array, "n code"]:
+def _sketch(attributes: Float[Array, "n d"]) -> Float[Array, "n code"]:
     """A linear map to the code width. Its Frobenius norm is 1, so it shrinks distances."""
     matrix = spread(jnp.arange(attributes.shape[1])[:, None], 1000 + jnp.arange(CODE_WIDTH)[None])
     return matmul(attributes, matrix / jnp.linalg.norm(matrix))
@@ -53,6 +53,6 @@ def unit_inputs(nodes: Mapping[str, Array]) -> Float[Array, "n code"]:
             sign_codes(nodes.get("label", jnp.zeros_like(nodes["graph"])), CODE_WIDTH) / CODE_WIDTH**0.5
         )
     if "attributes" in nodes:
-        sketch = attribute_sketch(jnp.clip(nodes["attributes"], -1e15, 1e15))
+        sketch = _sketch(jnp.clip(nodes["attributes"], -1e15, 1e15))
         parts.append(sketch / jnp.sqrt(1 + jnp.square(sketch).sum(axis=1, keepdims=True)))
     return sum(parts[1:], parts[0]) / len(parts)

@@ -8,7 +8,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from jaxwl._models.codes import CODE_WIDTH, attribute_sketch, sign_codes
+from jaxwl._models.codes import CODE_WIDTH, sign_codes, spread
 from jaxwl._models.member import Uniform, dense, matmul
 from jaxwl._models.mpnn import MPNN
 
@@ -54,7 +54,7 @@ class Features(MPNN):
             "attribute_depth": Uniform((), 0, 1),
             "log_attribute_gain": _log_uniform(0.25, 8),
             "labels": unit_variance(CODE_WIDTH),
-            "attributes": Uniform.around_zero((CODE_WIDTH, self.width), 3**0.5),
+            "salt": Uniform((), 0, 2**16),
         }
         for index in range(self.depth + 1):
             ranges[f"phase{index}"] = Uniform.around_zero((self.width,), 0.5)
@@ -70,17 +70,24 @@ class Features(MPNN):
         turns -= jnp.round(turns)
         return 8 * turns * (1 - 2 * jnp.abs(turns))
 
+    def attribute_inputs(self, attributes: Array) -> Array:
+        # Linear below the member's own unit and logarithmic above it, where scale only shifts a phase.
+        unit = jnp.exp2(3 - 33 * self.weights["attribute_depth"] ** 2)
+        magnitudes = jnp.arcsinh(jnp.clip(attributes, -1e27, 1e27) / unit)
+        # A channel reads few columns, so that a wild column cannot drown a quiet one.
+        count = attributes.shape[1]
+        cells, salt = jnp.arange(count * self.width).reshape(count, -1), self.weights["salt"]
+        read = jnp.abs(spread(cells, salt)) <= count**-0.75
+        mixing = jnp.where(read, spread(cells, salt + 2**16), 0) * (3**0.5 * count**-0.125)
+        return jnp.exp(self.weights["log_attribute_gain"]) * matmul(magnitudes, mixing)
+
     def initial(self, nodes: Mapping[str, Array]) -> Array:
         weights = self.weights
         inputs = jnp.zeros((len(nodes["graph"]), self.width), jnp.float32)
         if "label" in nodes:
             inputs += matmul(sign_codes(nodes["label"], CODE_WIDTH), weights["labels"])
         if "attributes" in nodes:
-            # Linear below the member's own unit and logarithmic above it, where scale only shifts a phase.
-            unit = jnp.exp2(3 - 33 * weights["attribute_depth"] ** 3)
-            magnitudes = jnp.arcsinh(jnp.clip(nodes["attributes"], -1e27, 1e27) / unit)
-            gain = jnp.exp(weights["log_attribute_gain"])
-            inputs += gain * matmul(attribute_sketch(magnitudes), weights["attributes"])
+            inputs += self.attribute_inputs(nodes["attributes"])
         return self.activate(0, inputs)
 
     def message(self, states: Array, edge_labels: Array | None) -> Array:

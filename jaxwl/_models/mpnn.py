@@ -18,12 +18,6 @@ def node_masses(batch: jraph.GraphsTuple) -> Float[Array, " nodes"]:
     return jnp.asarray(nodes["mass"]) if "mass" in nodes else shares[nodes["graph"]]
 
 
-def arc_masses(batch: jraph.GraphsTuple, masses: Float[Array, " nodes"]) -> Float[Array, " arcs"]:
-    """α_u(x) = w(u, x)·m(x) for each arc from x to u."""
-    edges: Any = batch.edges
-    return masses[batch.senders] * edges["weight"] if "weight" in edges else masses[batch.senders]
-
-
 class MPNN(Member):
     """state_t(u) = layer(t, state_{t−1}(u), Σ_x α_u(x)·message(state_{t−1}(x)), Σ_x α_u(x)), then pooled.
 
@@ -65,7 +59,7 @@ class MPNN(Member):
         """The state of every node after 0 to `depth` layers."""
         nodes: Any = batch.nodes
         edges: Any = batch.edges
-        alpha = arc_masses(batch, node_masses(batch))
+        alpha = node_masses(batch)[batch.senders] * edges.get("weight", 1)
         if self.weighting == "count":
             alpha = alpha * jnp.asarray(batch.n_node)[nodes["graph"]][batch.senders]
 

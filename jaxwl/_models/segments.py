@@ -14,11 +14,20 @@ def rows_at(table: Array, positions: Array) -> Array:
     return table.at[positions].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
+def _segment_sums(terms: Array, segments: Array, count: int, picks: Array | None) -> Array:
+    terms = terms if picks is None else rows_at(terms, picks)
+    return jax.ops.segment_sum(terms, segments, count, mode="promise_in_bounds")
+
+
 @partial(jax.custom_jvp, nondiff_argnums=(2, 3))
 def exact_sums(
-    terms: Float[Array, "n lanes"], segments: Int[Array, " n"], count: int, longest: int
-) -> Float[Array, "count lanes"]:
-    """Sum terms in fixed point, so the result is the same in any order and on any device.
+    terms: Float[Array, "n ..."],
+    segments: Int[Array, " m"],
+    count: int,
+    longest: int,
+    picks: Int[Array, " m"] | None = None,
+) -> Float[Array, "count ..."]:
+    """Sum `terms`, or `terms[picks]`, in fixed point: the result is the same in any order and on any device.
 
     A segment has at most `longest` non-zero terms, whose absolute values add up to less than 1.5. Its sum
     is within 2^-30 of the truth before it is rounded to float32.
@@ -28,7 +37,7 @@ def exact_sums(
     sums, rest = [], terms * 2.0**30
     for _ in range(1 + max(0, -(-(headroom - 1) // step))):
         limb = jnp.round(rest)
-        sums.append(jax.ops.segment_sum(limb.astype(jnp.int32), segments, count, mode="promise_in_bounds"))
+        sums.append(_segment_sums(limb.astype(jnp.int32), segments, count, picks))
         rest = (rest - limb) * 2.0**step
     total = sums.pop().astype(jnp.float32)
     while sums:
@@ -38,7 +47,10 @@ def exact_sums(
 
 @exact_sums.defjvp
 def _exact_sums_jvp(count: int, longest: int, primals: Any, tangents: Any) -> tuple[Array, Array]:
-    return exact_sums(*primals, count, longest), jax.ops.segment_sum(tangents[0], primals[1], count)
+    terms, segments, picks = primals
+    return exact_sums(terms, segments, count, longest, picks), _segment_sums(
+        tangents[0], segments, count, picks
+    )
 
 
 # A bitonic network in which every comparison points the same way, so it sorts runs of any length: stage k
