@@ -13,7 +13,15 @@ from jaxwl._ensemble.ensemble import Ensemble
 from jaxwl._errors import InputError
 from jaxwl._graphs import GraphSet, Signals
 from jaxwl._inputs import to_graph_set
-from jaxwl._readout.readout import MAX_STEPS, Readout, Task, Trainer, check_size, checked_targets
+from jaxwl._readout.readout import (
+    MAX_STEPS,
+    Readout,
+    Task,
+    Trainer,
+    check_size,
+    checked_targets,
+    one_blas_thread,
+)
 from jaxwl._storage import PathLike, load_record, naming_file, save_record
 
 _ENSEMBLE, _READOUT = "ensemble/", "readout/"
@@ -125,10 +133,9 @@ class _GraphPredictor(_GraphEstimator):
         self.ensemble_.weights(graphs.signals)
         check_size(len(graphs), self.ensemble_.n_features)
         trainer = Trainer(self._embed(graphs), targets, self._task)
-        self.readout_, self.flat_ = (
-            trainer.fit(np.arange(len(graphs)), self.seed, max_steps),
-            targets.ndim == 1,
-        )
+        with one_blas_thread():
+            self.readout_ = trainer.fit(np.arange(len(graphs)), self.seed, max_steps)
+        self.flat_ = targets.ndim == 1
         if not self.converged_:
             message = f"the readout did not converge in {max_steps} steps; raise max_steps"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)

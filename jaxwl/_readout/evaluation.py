@@ -1,18 +1,18 @@
 """Repeated cross-validation of the readout, on embeddings that are computed once."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
 
+from jaxwl._compiled import map_in_threads
 from jaxwl._ensemble.ensemble import Ensemble
 from jaxwl._errors import InputError, check_choice, check_integer
 from jaxwl._inputs import to_graph_set
 from jaxwl._progress import progress_bar
-from jaxwl._readout.readout import Readout, Task, Trainer, check_size, checked_targets
+from jaxwl._readout.readout import Readout, Task, Trainer, check_size, checked_targets, dealt, one_blas_thread
 
 _MOST_GUESSED_CLASSES = 20
 _UNBALANCED = 1.4  # the largest class over the smallest
@@ -43,9 +43,11 @@ def guess_task(targets: np.ndarray | None) -> Task:
 
 
 def splits(targets: np.ndarray, task: Task, folds: int, repeats: int, seed: int) -> Iterator[tuple[Any, Any]]:
-    """(training, test) positions: scikit-learn's shuffled folds, stratified for classes."""
-    splitter = RepeatedStratifiedKFold if task == "classification" else RepeatedKFold
-    return splitter(n_splits=folds, n_repeats=repeats, random_state=seed % 2**32).split(targets, targets)
+    """(training, test) positions, fold after fold and repeat after repeat."""
+    rng = np.random.default_rng([seed, 1])  # apart from the stream that deals the inner folds
+    for _ in range(repeats):
+        homes = dealt(targets, task, folds, rng)
+        yield from ((np.flatnonzero(homes != fold), np.flatnonzero(homes == fold)) for fold in range(folds))
 
 
 def evaluate(
@@ -80,17 +82,21 @@ def evaluate(
 
     rows = ensemble.embed(graphs, progress=progress)
     trainer, results, unconverged = Trainer(rows, targets, chosen), [], 0
-    with progress_bar("Cross-validating", folds * repeats, progress) as advance:
-        for training, test in splits(targets, chosen, folds, repeats, check_integer("seed", seed)):
-            readout = trainer.fit(training, seed)
-            candidates = (
-                readout.outputs(rows[test]),
-                _constant_outputs(readout, targets[training], len(test)),
-            )
-            results.append(
-                [[_METRICS[name](readout, x, targets[test]) for x in candidates] for name in metrics]
-            )
-            unconverged += not readout.converged
+
+    def run(split: tuple[np.ndarray, np.ndarray]) -> tuple[list[list[float]], bool]:
+        training, test = split
+        readout = trainer.fit(training, seed)
+        candidates = (readout.outputs(rows[test]), _constant_outputs(readout, targets[training], len(test)))
+        return [
+            [_METRICS[name](readout, x, targets[test]) for x in candidates] for name in metrics
+        ], readout.converged
+
+    pending = splits(targets, chosen, folds, repeats, check_integer("seed", seed))
+    with progress_bar("Cross-validating", folds * repeats, progress) as advance, one_blas_thread():
+        # The first fold compiles alone. Then a second thread fills the gaps that a fit's serial steps leave.
+        for result, converged in chain([run(next(pending))], map_in_threads(run, pending, threads=2)):
+            results.append(result)
+            unconverged += not converged
             advance(1)
     scores = {}
     for name, (ours, baseline) in zip(metrics, np.transpose(results, (1, 2, 0)), strict=True):
@@ -126,6 +132,8 @@ def _accuracy(readout: Any, outputs: np.ndarray, truth: np.ndarray) -> float:
 
 def _roc_auc(readout: Any, outputs: np.ndarray, truth: np.ndarray) -> float:
     """Each class against the rest, averaged."""
+    from sklearn.metrics import roc_auc_score  # a second to import, so only where it is needed
+
     return float(roc_auc_score(truth[:, None] == readout.classes, softmax(outputs, axis=1)))
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from jaxtyping import Float
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
-from jaxwl._ensemble.packing import padded, round_up
 from jaxwl._errors import InputError
-from jaxwl._readout.ridge import INNER_FOLDS, solve
+from jaxwl._readout.design import Table
+from jaxwl._readout.ridge import INNER_FOLDS, solve, validated_folds
 
 Task: TypeAlias = Literal["classification", "regression"]
 
@@ -106,39 +106,49 @@ def check_size(count: int, features: int) -> None:
         )
 
 
+def one_blas_thread() -> Any:
+    """A context for training, whose small eigenproblems crawl when LAPACK's threads compete with XLA's."""
+    return threadpool_limits(1, "blas")
+
+
+def dealt(targets: np.ndarray, task: Task, folds: int, rng: np.random.Generator) -> np.ndarray:
+    """A fold for each graph. They are shuffled and dealt in turn, class by class, so folds are stratified."""
+    order = rng.permutation(len(targets))
+    if task == "classification":
+        order = order[np.argsort(targets[order], kind="stable")]
+    return np.argsort(order) % folds
+
+
 class Trainer:
     """Holds embeddings on the device, and fits readouts on any subset of them with one compilation."""
 
     def __init__(self, rows: np.ndarray, targets: np.ndarray, task: Task) -> None:
-        self.targets, self.task, self.thread_pools = targets, task, ThreadpoolController()
-        step = max(round_up(len(rows)) // 16, 64)  # similar sizes share a shape
-        self.rows = jax.device_put(padded(rows, -(-len(rows) // step) * step, np.float32))
+        self.table, self.targets, self.task = Table.of(rows), targets, task
 
     def fit(self, training: np.ndarray, seed: int, max_steps: int = MAX_STEPS) -> Readout:
         """A readout from the rows at the positions `training`. Nothing of any other row reaches it."""
         targets, classes = self.targets[training], None
-        order = np.random.default_rng(seed).permutation(len(training))
         if self.task == "classification":
             classes, codes = np.unique(targets, return_inverse=True)
-            order = order[np.argsort(codes[order], kind="stable")]  # dealt in turn, so folds are stratified
             # The indicators add up to 1, so the first follows from the others.
             values = 1.0 * (codes[:, None] == np.arange(1, len(classes)))
             center, unit = np.zeros(1), np.ones(1)
         else:
             values = targets.reshape(len(training), -1)
             center, unit = values.mean(axis=0), values.std(axis=0) + np.finfo(float).tiny
-        folds = np.full(len(self.rows), -1, np.int32)
-        folds[training[order]] = np.arange(len(training)) % INNER_FOLDS
-        wanted = np.zeros((len(self.rows), values.shape[1]), np.float32)
+        folds = np.full(len(self.table.rows), -1, np.int32)
+        folds[training] = dealt(targets, self.task, INNER_FOLDS, np.random.default_rng(seed))
+        wanted = np.zeros((len(self.table.rows), values.shape[1]), np.float32)
         wanted[training] = (values - center) / unit
 
-        # The solver's small eigenproblems crawl when LAPACK's threads compete with XLA's for the cores.
-        with self.thread_pools.limit(limits=1, user_api="blas"):
-            found = jax.device_get(solve(self.rows, wanted, folds, max_steps))
+        found = jax.device_get(solve(self.table, wanted, folds, max_steps))
         if classes is None:
             to_outputs, offset = np.diag(unit), center
         else:
-            to_outputs, offset = _calibration(found.held_out_scores[training], codes, len(classes))
+            seen = folds[training] < validated_folds(self.table)
+            to_outputs, offset = _calibration(
+                found.held_out_scores[training[seen]], codes[seen], len(classes)
+            )
         return Readout(
             found.mean,
             found.scale,

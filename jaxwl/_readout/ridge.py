@@ -11,10 +11,12 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Int
 
+from jaxwl._readout.design import Design, Table
+
 INNER_FOLDS = 5
 STRENGTHS = 4.0 ** np.arange(3, -5, -1)  # strongest first, for rows scaled to a mean squared length of 1
 _TOLERANCE = 1e-3  # on the preconditioned gradient, as a share of its first length
-_RANK = 256  # of the preconditioner
+_LOOSE_TOLERANCE = 1e-2  # enough to compare strengths
 
 
 class Solution(NamedTuple):
@@ -25,7 +27,7 @@ class Solution(NamedTuple):
     coefficients: Any
     intercept: Any
     strength: Any
-    held_out_scores: Any  # of each training row, by the inner model that did not see it
+    held_out_scores: Any  # of each validated row, by the inner model that did not see it
     steps: Any
     converged: Any
 
@@ -39,51 +41,28 @@ class _State(NamedTuple):
     optimizer: Any
 
 
-def _standardized(rows: Float[Array, "n f"], training: Float[Array, " n"]) -> tuple[Array, Array, Array]:
-    """Centred, scaled training rows, with zeros for the others; and the mean and the scale."""
-    rows, shares = jnp.where(training[:, None] > 0, rows, 0), training / training.sum()
-    mean = shares @ rows
-    mean += shares @ (rows - mean[None])  # the first pass's rounding would look like a constant feature
-    centered = (rows - mean[None]) * training[:, None]
-    spread = jnp.sqrt(shares @ jnp.square(centered))
-    # The floor keeps rounding noise and very rare features from being blown up.
-    scale = spread + 0.02 * spread.mean() + 1e-5 * jnp.abs(mean) + 1e-30
-    scale *= jnp.maximum(jnp.linalg.norm(spread / scale), 1)
-    return centered / scale[None], mean, scale
-
-
-def _orthonormal(vectors: Float[Array, "k m"]) -> tuple[Float[Array, "k m"], Float[Array, " k"]]:
-    """Right singular vectors and squared singular values, ascending; zeros where float32 cannot tell."""
-    squares, rotation = jnp.linalg.eigh(vectors @ vectors.T)
-    clear = squares > 1e-5 * squares[-1]
-    return (rotation * jnp.where(clear, jax.lax.rsqrt(squares), 0)[None]).T @ vectors, squares * clear
-
-
-def _leading_directions(rows: Float[Array, "n f"]) -> tuple[Float[Array, "k f"], Float[Array, " k"]]:
-    """Orthonormal directions that hold most of the variance, and the sum of squares along each."""
-    rank = min(_RANK, *rows.shape)
-    # Rows summed in groups sketch the row space; one power step then sharpens the sketch.
-    sketch = jax.ops.segment_sum(rows, jnp.arange(len(rows)) % rank, rank)
-    return _orthonormal(_orthonormal(_orthonormal(sketch)[0] @ rows.T)[0] @ rows)
+def validated_folds(table: Table) -> int:
+    """How many of the inner folds are held out in turn. Of a large set, one holds graphs enough."""
+    return min(max(6000 // len(table.rows), 1), INNER_FOLDS)
 
 
 @jax.jit
 @jax.default_matmul_precision("highest")
 def solve(
-    rows: Float[Array, "n f"], targets: Float[Array, "n outputs"], folds: Int[Array, " n"], max_steps: int
+    table: Table, targets: Float[Array, "n outputs"], folds: Int[Array, " n"], max_steps: int
 ) -> Solution:
     """`folds` gives each training row its inner fold, and every other row −1."""
-    training = (folds >= 0).astype(jnp.float32)
-    rows, mean, scale = _standardized(rows, training)
+    design, training = Design.of(table, folds >= 0), 1.0 * (folds >= 0)
     targets = jnp.where(training[None] > 0, targets.T, 0)[None]
 
     # One problem for each strength and fold. The last fold holds nothing out: it is the final model.
-    grid = (len(STRENGTHS), INNER_FOLDS + 1)
+    grid = (len(STRENGTHS), validated_folds(table) + 1)
     strengths = jnp.repeat(STRENGTHS.astype(np.float32), grid[1])[:, None, None]
-    held_out = jnp.tile(folds[None] == jnp.arange(grid[1])[:, None], (grid[0], 1))[:, None]
+    held_folds = np.tile(np.r_[: grid[1] - 1, INNER_FOLDS], grid[0])[:, None, None]
+    held_out = folds[None, None] == held_folds
     used = training[None, None] * ~held_out
 
-    directions, squares = _leading_directions(rows)
+    directions, squares = design.leading_directions()
     level = jnp.where(squares > 0, squares, squares[-1]).min()
     shrink = jnp.sqrt((level + strengths) / (jnp.maximum(squares, level)[None, None] + strengths)) - 1
 
@@ -98,14 +77,14 @@ def solve(
         return used * (scores - used_mean(scores))
 
     def gradient_at(coefficients: Array, scores: Array) -> Array:
-        return precondition(centered(scores - targets) @ rows + strengths * coefficients)
+        return precondition(design.combine(centered(scores - targets)) + strengths * coefficients)
 
     def dot(left: Array, right: Array) -> Array:
         return (left * right).sum((1, 2), keepdims=True)
 
     optimizer = optax.scale_by_lbfgs(memory_size=1, scale_init_precond=False)
-    zeros = jnp.zeros((len(strengths), targets.shape[1], rows.shape[1]), jnp.float32)
-    no_scores = jnp.zeros((*zeros.shape[:2], len(rows)), jnp.float32)
+    zeros = jnp.zeros((len(strengths), targets.shape[1], len(design.scale)), jnp.float32)
+    no_scores = jnp.zeros((*zeros.shape[:2], len(folds)), jnp.float32)
     start = _State(
         jnp.int32(0), zeros, gradient_at(zeros, no_scores), zeros, no_scores, jax.vmap(optimizer.init)(zeros)
     )
@@ -117,7 +96,7 @@ def solve(
     def step(state: _State) -> _State:
         direction, memory = jax.vmap(optimizer.update)(state.gradient, state.optimizer, state.point)
         change = precondition(direction)
-        score_change = change @ rows.T
+        score_change = design.scores(change)
         # The loss is quadratic, so the best step along the direction has a closed form.
         curvature = dot(centered(score_change), score_change) + strengths * dot(change, change)
         length = -dot(state.gradient, direction) / curvature
@@ -136,18 +115,19 @@ def solve(
         """The best strength, every strength's held-out scores, and whether the choice can be trusted."""
         fitted = state.scores + used_mean(targets - state.scores)
         scores = (held_out * fitted).reshape(*grid, *targets.shape[1:]).sum(axis=1)
-        best = jnp.square(scores - targets).sum((1, 2)).argmin()
+        best = (held_out.any(axis=0)[None] * jnp.square(scores - targets)).sum((1, 2)).argmin()
         # Weaker strengths take longest, and once the error has turned upward they cannot win.
         matters = jnp.arange(grid[0]) <= best + 1
-        return best, scores, (settled(state, _TOLERANCE).reshape(grid).all(axis=1) | ~matters).all()
+        compared = (settled(state, _LOOSE_TOLERANCE).reshape(grid).all(axis=1) | ~matters).all()
+        return best, scores, compared & settled(state, _TOLERANCE).reshape(grid)[best, -1]
 
     end = jax.lax.while_loop(lambda state: (state.steps < max_steps) & ~validated(state)[2], step, start)
     best, scores, converged = validated(end)
     final = (best + 1) * grid[1] - 1
     intercept = used_mean(targets - end.scores)[final, :, 0]
     return Solution(
-        mean,
-        scale,
+        table.origin + design.mean,
+        design.scale,
         end.coefficients[final].T,
         intercept,
         strengths[final, 0, 0],
