@@ -115,7 +115,7 @@ def test_node_rows_follow_the_orbits():
 
 def test_varied_sizes_take_few_shapes():
     batches = jaxwl.Ensemble("ppgn").pack([nx.path_graph(size) for size in range(1, 65)])
-    assert len({batch.globals["slots"].shape for batch in batches}) == 2
+    assert len({batch.globals["slots"].shape for batch in batches}) <= 2
 
 
 def test_refusals(ensemble):

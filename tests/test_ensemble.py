@@ -56,6 +56,8 @@ def test_rows_follow_the_graph_not_its_place(settings):
 @every_model
 def test_apply_is_pure_exact_and_differentiable(settings):
     ensemble = Ensemble(**settings)
+    if ensemble.model == "features":  # its high gains bend too sharply for a finite difference
+        ensemble.weights()["log_gain"][:] = -2
     batch = next(ensemble.pack(sample(5)))
     probe = np.random.default_rng(0).normal(size=(5, ensemble.n_features)).astype(np.float32)
 
@@ -66,9 +68,9 @@ def test_apply_is_pure_exact_and_differentiable(settings):
 
     assert np.isfinite(ensemble.apply(batch)).all()
     assert np.array_equal(jraph.get_graph_padding_mask(batch), batch.globals["mask"])
-    point, steps = np.float32([0.9, 0.9]), 4e-4 * np.eye(2, dtype=np.float32)
+    point, steps = np.float32([0.9, 0.9]), 1e-3 * np.eye(2, dtype=np.float32)
     values = jax.jit(jax.vmap(objective))(np.r_[point + steps, point - steps])
-    assert_close(jax.jit(jax.grad(objective))(point), (values[:2] - values[2:]) / 8e-4, 0.15)
+    assert_close(jax.jit(jax.grad(objective))(point), (values[:2] - values[2:]) / 2e-3, 0.05)
     text = str(jax.make_jaxpr(ensemble.apply)(batch))
     assert 0 < text.count("dot_general") == text.count("precision=(Precision.HIGHEST, Precision.HIGHEST)")
     with pytest.raises(InputError, match=r"ensemble\.pack"):

@@ -20,6 +20,8 @@ from jaxwl._models.mpnn import MPNN
 from jaxwl._models.segments import rows_at
 from jaxwl._refinement import graph_classes
 
+_MODEST_NODES = 2**19
+
 
 def _window(array: Any, start: Any, length: int) -> Array:
     return jax.lax.dynamic_slice_in_dim(array, start, length, allow_negative_indices=False)
@@ -125,9 +127,16 @@ class TreeRunner(Runner):
         means = jax.lax.map(pool, weights, batch_size=together if together > 1 else None)
         return side_by_side(jax.vmap(finish)(weights, means))
 
+    def _nodes_are_faster(self, graphs: GraphSet) -> bool:
+        """An accelerator runs a modest job node by node in less time than the host needs to merge its trees."""
+        modest = self.members * self.member.width <= 512 and graphs.node_count <= _MODEST_NODES
+        return not on_cpu() and modest and graphs.sizes.max() <= 2**12 and graphs.arc_counts.max() <= 2**17
+
     def embed(self, weights: Weights, graphs: GraphSet) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for positions, rows in run_batches(self.run_plan, weights, plans(self.member, graphs)):
-            yield positions, rows[: len(positions)]
+        if self._nodes_are_faster(graphs):
+            return super().embed(weights, graphs)
+        results = run_batches(self.run_plan, weights, plans(self.member, graphs))
+        return ((positions, rows[: len(positions)]) for positions, rows in results)
 
     def lower_bound(self, weights: Weights, rows: np.ndarray, other_rows: np.ndarray) -> np.ndarray:
         if not isinstance(self.member, Classic) or self.member.aggregation != "normalized":
