@@ -14,7 +14,15 @@ from jaxwl._inputs import to_graph_set
 
 
 def run(options: Options) -> None:
-    columns = ["Set", "jaxwl, s", "GraKeL and SVM, s", "Ratio", "jaxwl, MB", "GraKeL, MB"]
+    columns = [
+        "Set",
+        "The SVM's inner folds",
+        "jaxwl, s",
+        "GraKeL and SVM, s",
+        "Ratio",
+        "jaxwl, MB",
+        "GraKeL, MB",
+    ]
     print_table("One 10-fold evaluation, as a whole process", columns, _processes(options))
     print_table("Growth, on perturbed NCI1 graphs", ["Graphs", "Seconds", "ms a graph"], _growth(options))
 
@@ -23,15 +31,11 @@ def _processes(options: Options) -> Iterator[list[Any]]:
     for name in options.chosen("NCI1"):
         command = ["-m", "jaxwl", "evaluate", options.tu(name), "--repeats", "1"]
         process_usage(command)  # fills the compilation caches
-        ours, theirs = process_usage(command), process_usage([wl_kernel.__file__, options.tu(name)])
-        yield [
-            name,
-            ours.seconds,
-            theirs.seconds,
-            theirs.seconds / ours.seconds,
-            ours.megabytes,
-            theirs.megabytes,
-        ]
+        ours = sorted(process_usage(command) for _ in range(3))[1]
+        for inner_folds in (1, 5):
+            theirs = process_usage([wl_kernel.__file__, options.tu(name), inner_folds])
+            ratio = theirs.seconds / ours.seconds
+            yield [name, inner_folds, ours.seconds, theirs.seconds, ratio, ours.megabytes, theirs.megabytes]
 
 
 def _perturbed(graphs: GraphSet, count: int) -> GraphSet:

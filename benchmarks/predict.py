@@ -28,9 +28,9 @@ def _rows(options: Options, repeats: int) -> Iterator[list[Any]]:
             jaxwl.evaluate(graphs, ensemble=jaxwl.Ensemble(model), repeats=repeats).scores["accuracy"]
             for model in ("features", "certified")
         ]
-        theirs = wl_kernel.accuracies(
-            options.tu(name), splits(graphs.globals, "classification", 10, repeats, 0)
-        )
+        same_folds = splits(graphs.globals, "classification", 10, repeats, 0)
+        inner_folds = 5 if len(graphs.globals) <= 1200 else 1  # large sets need less, as in our own readout
+        theirs = wl_kernel.accuracies(options.tu(name), same_folds, inner_folds)
         by_repeat = [
             100 * folds.reshape(repeats, -1).mean(axis=1) for folds in (ours[0].folds, ours[1].folds, theirs)
         ]

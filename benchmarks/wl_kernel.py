@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from grakel import Graph, VertexHistogram, WeisfeilerLehman
 from joblib import Parallel, delayed
-from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
+from sklearn.model_selection import StratifiedKFold
 from sklearn.svm import SVC
 
 COSTS = (0.1, 1, 10, 100, 1000)
@@ -34,8 +34,10 @@ def read(archive: Path) -> tuple[list[Graph], np.ndarray]:
     return [Graph(*parts, graph_format="dictionary") for parts in zip(neighbors, marks, strict=True)], targets
 
 
-def accuracies(archive: Path, splits: Iterable[tuple[Any, Any]] | None = None) -> np.ndarray:
-    """The test accuracy of each fold. One validation split picks C, the cheapest tuning in common use."""
+def accuracies(
+    archive: Path, splits: Iterable[tuple[Any, Any]] | None = None, inner_folds: int = 1
+) -> np.ndarray:
+    """The test accuracy of each fold. C is chosen on `inner_folds` of five folds of the training graphs."""
     graphs, targets = read(archive)
     kernel = WeisfeilerLehman(n_iter=ROUNDS, base_graph_kernel=VertexHistogram, normalize=True).fit_transform(
         graphs
@@ -46,14 +48,13 @@ def accuracies(archive: Path, splits: Iterable[tuple[Any, Any]] | None = None) -
         return machine.score(kernel[np.ix_(test, training)], targets[test])
 
     def tuned(training: np.ndarray, test: np.ndarray) -> float:
-        inner = train_test_split(training, test_size=0.2, stratify=targets[training], random_state=0)
-        return score(max(COSTS, key=lambda cost: score(cost, *inner)), training, test)
+        dealer = StratifiedKFold(5, shuffle=True, random_state=0).split(training, targets[training])
+        inner = [(training[fit], training[check]) for fit, check in dealer][:inner_folds]
+        return score(max(COSTS, key=lambda cost: sum(score(cost, *split) for split in inner)), training, test)
 
-    splits = splits or RepeatedStratifiedKFold(n_splits=10, n_repeats=1, random_state=0).split(
-        targets, targets
-    )
+    splits = splits or StratifiedKFold(10, shuffle=True, random_state=0).split(targets, targets)
     return np.array(Parallel(n_jobs=-1, prefer="threads")(delayed(tuned)(*split) for split in splits))
 
 
 if __name__ == "__main__":
-    print(accuracies(Path(sys.argv[1])).mean())
+    print(accuracies(Path(sys.argv[1]), inner_folds=int(sys.argv[2])).mean())

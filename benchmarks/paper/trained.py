@@ -123,32 +123,36 @@ def _initial(model: Classifier, key: jax.Array, batch: Any, learnt: jax.Array) -
     return model.init(key, batch, learnt)
 
 
+def _folds(data: Prepared, count: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    return list(islice(splits(data.classes, "classification", 10, 1, 0), count))
+
+
 def run(options: Options) -> None:
     sets = {name: Prepared.of(to_graph_set(options.tu(name))) for name in chosen_sets(options)}
     epochs, node_budget = (5, 7_000) if options.quick else (40, 250_000)
     # Larger sets run fewer of their ten folds, since a fold's cost grows with the nodes.
     folds = {name: int(np.clip(node_budget // data.node_count, 1, 10)) for name, data in sets.items()}
-    time_rows: list[list[Any]] = []
 
-    def rows() -> Iterator[list[Any]]:
+    def epoch_rows() -> Iterator[list[Any]]:
+        for _, name, settings in islice(networks(), 2):
+            model = Classifier(jaxwl.Ensemble(**settings).member)
+            for kind in ("trained", "untrained"):
+                cells = []
+                for set_name, data in sets.items():
+                    seconds = _train(model, data, *_folds(data, 1)[0], 5, frozen=kind == "untrained")[1]
+                    cells.append(beside(1e3 * seconds, EPOCH_MILLISECONDS[name, kind], set_name))
+                yield [name, kind, *cells]
+
+    def accuracy_rows() -> Iterator[list[Any]]:
         for table, name, settings in networks():
-            model, cells, seconds = (
-                Classifier(jaxwl.Ensemble(**settings).member),
-                [],
-                {"trained": [], "untrained": []},
-            )
+            model, cells = Classifier(jaxwl.Ensemble(**settings).member), []
             for set_name, data in sets.items():
-                chosen = list(islice(splits(data.classes, "classification", 10, 1, 0), folds[set_name]))
-                accuracy, epoch = np.mean([_train(model, data, *split, epochs) for split in chosen], axis=0)
-                cells.append(beside(100 * accuracy, ACCURACY[table, name, "trained"], set_name))
-                if table == 1:
-                    frozen = _train(model, data, *chosen[0], 5, frozen=True)[1]
-                    for kind, value in (("trained", epoch), ("untrained", frozen)):
-                        seconds[kind].append(beside(1e3 * value, EPOCH_MILLISECONDS[name, kind], set_name))
-            time_rows.extend([name, kind, *values] for kind, values in seconds.items() if values)
+                scores = [_train(model, data, *split, epochs)[0] for split in _folds(data, folds[set_name])]
+                cells.append(beside(100 * np.mean(scores), ACCURACY[table, name, "trained"], set_name))
             yield [table, name, *cells]
 
-    title = f"Trained networks: accuracy in %, {epochs} epochs (published in brackets)"
-    print_table(title, ["Table", "Model", *(f"{name}, {folds[name]} of 10 folds" for name in sets)], rows())
     title = f"Table 2: ms an epoch on {jax.devices()[0].device_kind} (published in brackets, on an RTX A5000)"
-    print_table(title, ["Model", "Network", *sets], time_rows)
+    print_table(title, ["Model", "Network", *sets], epoch_rows())
+    title = f"Trained networks: accuracy in %, {epochs} epochs (published in brackets)"
+    columns = ["Table", "Model", *(f"{name}, {folds[name]} of 10 folds" for name in sets)]
+    print_table(title, columns, accuracy_rows())

@@ -19,7 +19,7 @@ class Recipe(NamedTuple):
 
 MODELS = {
     "certified": Recipe("certified.Certified", "certified.CertifiedRunner", 12),
-    "features": Recipe("features.Features", "trees.TreeRunner", 48),
+    "features": Recipe("features.Features", "trees.TreeRunner", 56),
     "gin": Recipe("classic.GIN", "trees.TreeRunner", 4),
     "graphconv": Recipe("classic.GraphConv", "trees.TreeRunner", 4),
     "ign": Recipe("ign.IGN", "dense.DenseRunner", 4),

@@ -39,7 +39,7 @@ class Features(MPNN):
     @nn.nowrap
     def shown_width(self, index: int) -> int:
         """The first layers have few distinct states, so few channels describe them."""
-        return self.width if index == self.depth else max(self.width >> max(2 - index, 0), 1)
+        return self.width if index >= min(2, self.depth) else max(self.width >> (3 - index), 1)
 
     @nn.nowrap
     def ranges(self) -> dict[str, Uniform]:
