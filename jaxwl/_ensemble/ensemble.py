@@ -22,8 +22,8 @@ from jaxwl._errors import InputError, check_integer
 from jaxwl._graphs import Signals, build_graphs, concatenate
 from jaxwl._inputs import to_graph_set, to_one_graph
 from jaxwl._progress import progress_bar
-from jaxwl._shards.stored_rows import load_rows
 from jaxwl._rows import allowances
+from jaxwl._shards.stored_rows import load_rows
 from jaxwl._storage import PathLike, load_record, naming_file, save_record
 
 _CUSTOM = "custom"
