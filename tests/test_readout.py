@@ -41,6 +41,13 @@ def test_nothing_of_the_test_rows_reaches_the_fit():
     np.testing.assert_allclose(second.predict(rows[:300]), first.predict(rows[:300]), rtol=1e-4)
 
 
+def test_rounding_noise_is_not_learnt():
+    y = np.arange(400) % 2
+    rows = (np.linspace(1, 2, 300) * (1 + 2e-7 * y[:, None])).astype(np.float32)
+    found = Trainer(rows, y, "classification").fit(np.arange(300), seed=0).probabilities(rows[300:])
+    np.testing.assert_allclose(found, 0.5, atol=0.01)
+
+
 def test_probabilities_are_calibrated():
     rows, _ = linear_problem()
     chances = 1 / (1 + np.exp(1 - (rows[:, :5].mean(axis=1) - 1000) / 40))

@@ -9,7 +9,8 @@ from jaxtyping import Array, Float
 
 from jaxwl._ensemble.packing import padded, round_up
 
-_RANK = 128  # of the preconditioner
+_ROUNDING = 1e-6
+_LEFT_OUT = 1e30  # a scale that no feature outweighs
 
 
 class Table(NamedTuple):
@@ -44,8 +45,11 @@ class Design(NamedTuple):
         mean = table.columns @ shares
         deviations = jnp.where(training[None], table.columns - mean[:, None], 0)
         spread = jnp.sqrt(jnp.square(deviations).sum(axis=1) / training.sum())
-        # The floor keeps rounding noise and very rare features from being blown up.
-        scale = spread + 0.02 * spread.mean() + 1e-5 * jnp.abs(table.origin + mean) + 1e-30
+        # The floor keeps very rare features from being blown up. One that varies only by rounding is left
+        # out: its last bits follow the order of the graphs, which often follows their classes.
+        size = jnp.abs(table.origin + mean)
+        varies = spread > _ROUNDING * (size + size.mean())
+        scale = jnp.where(varies, spread + 0.02 * spread.mean() + 1e-5 * size, _LEFT_OUT)
         return cls(table, training, mean, scale * jnp.maximum(jnp.linalg.norm(spread / scale), 1))
 
     def scores(self, coefficients: Float[Array, "... f"]) -> Float[Array, "... n"]:
@@ -64,7 +68,8 @@ class Design(NamedTuple):
 
     def leading_directions(self) -> tuple[Float[Array, "k f"], Float[Array, " k"]]:
         """Orthonormal directions that hold most of the variance, and the sum of squares along each."""
-        rank = min(_RANK, *self.table.rows.shape)
+        # More rows make the problem stiffer and its steps dearer, so they repay more directions.
+        rank = min(max(round_up(len(self.training) + 1) // 64, 128), 512, *self.table.rows.shape)
         # Rows summed in groups sketch the row space; one power step then sharpens the sketch.
         groups = jnp.where(self.training, jnp.arange(len(self.training)) % rank, rank)
         sums = (jax.ops.segment_sum(x, groups, rank) for x in (self.table.rows, 1.0 * self.training))

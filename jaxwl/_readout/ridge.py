@@ -57,7 +57,8 @@ def solve(
 
     # One problem for each strength and fold. The last fold holds nothing out: it is the final model.
     grid = (len(STRENGTHS), validated_folds(table) + 1)
-    strengths = jnp.repeat(STRENGTHS.astype(np.float32), grid[1])[:, None, None]
+    # The squared error grows with the rows. Strengths that keep pace keep the steps from growing too.
+    strengths = jnp.repeat(STRENGTHS.astype(np.float32) * max(len(folds) // 4096, 1), grid[1])[:, None, None]
     held_folds = np.tile(np.r_[: grid[1] - 1, INNER_FOLDS], grid[0])[:, None, None]
     held_out = folds[None, None] == held_folds
     used = training[None, None] * ~held_out
