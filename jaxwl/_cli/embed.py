@@ -1,7 +1,7 @@
 """`jaxwl embed`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 
 @with_input_options
+@models.with_ensemble_options
 def embed(
     path: InputPath,
     output: Annotated[
@@ -31,15 +32,8 @@ def embed(
     scheduler: Scheduler = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier output.")] = False,
     progress: Annotated[bool | None, typer.Option(help="By default, a bar shows on a terminal.")] = None,
-    model: models.Model = None,
-    depth: models.Depth = None,
-    seed: models.Seed = None,
-    members: models.Members = None,
-    width: models.Width = None,
-    aggregation: models.Aggregation = None,
-    order: models.Order = None,
-    saved: models.Saved = None,
     *,
+    settings: dict[str, Any],
     inputs: "ReadOptions",
 ) -> None:
     """Write a row of floats for each graph, with its id. The input may be larger than memory."""
@@ -57,16 +51,7 @@ def embed(
         check_shard_output(path, output, shard_format)
 
     job = EmbeddingJob(path, inputs, SHARD_GRAPHS if shard_size is None else shard_size, scheduler, progress)
-    ensemble = models.make_ensemble(
-        saved,
-        model=model,
-        depth=depth,
-        seed=seed,
-        members=members,
-        width=width,
-        aggregation=aggregation,
-        order=order,
-    )
+    ensemble = models.make_ensemble(**settings)
     if one_file:
         count, detail = job.to_file(ensemble, output, overwrite=overwrite), ""
     else:

@@ -1,18 +1,20 @@
 """`jaxwl evaluate`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from jaxwl._cli import models
 from jaxwl._cli.inputs import InputPath, load, with_input_options
 from jaxwl._cli.output import Format, FormatOption, note, print_rows
+from jaxwl._errors import InputError
 
 if TYPE_CHECKING:
     from jaxwl._readers import ReadOptions
 
 
 @with_input_options
+@models.with_ensemble_options
 def evaluate(
     path: InputPath,
     task: Annotated[str, typer.Option(help="auto, classification or regression.")] = "auto",
@@ -20,29 +22,20 @@ def evaluate(
     repeats: Annotated[int, typer.Option(help="How many times to shuffle and split.")] = 10,
     split_seed: Annotated[int, typer.Option(help="Fixes the folds.")] = 0,
     form: FormatOption = Format.auto,
-    model: models.Model = None,
-    depth: models.Depth = None,
-    seed: models.Seed = None,
-    members: models.Members = None,
-    width: models.Width = None,
-    aggregation: models.Aggregation = None,
-    order: models.Order = None,
-    saved: models.Saved = None,
     *,
+    settings: dict[str, Any],
     inputs: "ReadOptions",
 ) -> None:
     """Cross-validate a linear readout on frozen embeddings; by default those of the model features."""
     graphs = load(path, inputs)
-    settings = {"depth": depth, "seed": seed, "members": members, "width": width, "order": order}
-    ensemble = models.make_ensemble(
-        saved, default_model="features", model=model, aggregation=aggregation, **settings
-    )
+    ensemble = models.make_ensemble(default_model="features", **settings)
 
     from jaxwl._readout.evaluation import evaluate
-    from jaxwl._storage import naming_file
 
-    with naming_file(path):
+    try:
         result = evaluate(graphs, ensemble=ensemble, task=task, folds=folds, repeats=repeats, seed=split_seed)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
     baseline = "the commonest class" if result.task == "classification" else "the mean"
     note(
         f"{result.task} with model {ensemble.model}, {repeats} x {folds} folds; the baseline predicts {baseline}"

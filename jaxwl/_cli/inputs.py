@@ -5,13 +5,11 @@ def command(path: InputPath, *, inputs: "ReadOptions") -> None:
     graphs = load(path, inputs)
 """
 
-import functools
-import inspect
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from jaxwl._cli.groups import option_group
 from jaxwl._cli.output import note
 
 if TYPE_CHECKING:
@@ -25,12 +23,9 @@ InputPath = Annotated[str, typer.Argument(help="A graph file, a folder, a zip ar
 _SHOWN_NAMES = 8
 
 
-def _option(name: str, kind: Any, default: Any, about: str, flag: str | None = None) -> inspect.Parameter:
+def _option(name: str, kind: Any, default: Any, about: str, flag: str | None = None) -> tuple[str, Any]:
     option = typer.Option(flag or "--" + name.replace("_", "-"), help=about, rich_help_panel="Input")
-    # The prefix keeps these clear of a command's own parameters.
-    return inspect.Parameter(
-        f"input_{name}", inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
-    )
+    return name, (Annotated[kind, option], default)
 
 
 _OPTIONS = (
@@ -53,29 +48,18 @@ _OPTIONS = (
 )
 
 
-def with_input_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace the parameter `inputs` of a command by the input options, which arrive as one `ReadOptions`."""
+def _read_options(given: dict[str, Any]) -> "ReadOptions":
+    from jaxwl._readers import ReadOptions
 
-    @functools.wraps(command)
-    def wrapper(**arguments: Any) -> None:
-        from jaxwl._readers import ReadOptions
+    for name, value in given.items():
+        if isinstance(value, list):
+            given[name] = value[0] if len(value) == 1 else tuple(value) or None
+    if given["columns"] is not None:
+        given["columns"] = tuple(given["columns"].split(","))
+    return ReadOptions(**given)
 
-        given = {option.name.removeprefix("input_"): arguments.pop(option.name) for option in _OPTIONS}
-        for name, value in given.items():
-            if isinstance(value, list):
-                given[name] = value[0] if len(value) == 1 else tuple(value) or None
-        if given["columns"] is not None:
-            given["columns"] = tuple(given["columns"].split(","))
-        command(**arguments, inputs=ReadOptions(**given))
 
-    own = [
-        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for parameter in inspect.signature(command).parameters.values()
-        if parameter.name != "inputs"
-    ]
-    wrapper.__signature__ = inspect.Signature([*own, *_OPTIONS])  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *_OPTIONS)}
-    return wrapper
+with_input_options = option_group("inputs", dict(_OPTIONS), _read_options)
 
 
 def load(path: "PathLike", options: "ReadOptions") -> "GraphSet":

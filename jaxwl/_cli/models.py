@@ -5,24 +5,38 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from jaxwl._cli.groups import option_group
 from jaxwl._errors import InputError
 
 if TYPE_CHECKING:
     from jaxwl._ensemble.ensemble import Ensemble
 
 
-def _option(about: str, *flags: str) -> Any:
-    return typer.Option(*flags, help=about, rich_help_panel="Ensemble", show_default=False)
+def _option(kind: Any, flag: str, about: str) -> Any:
+    return Annotated[
+        kind | None, typer.Option(flag, help=about, rich_help_panel="Ensemble", show_default=False)
+    ]
 
 
-Model = Annotated[str | None, _option("certified, features, gin, graphconv, ign or ppgn.")]
-Depth = Annotated[int | None, _option("Rounds of message passing; by default 3 for most models.")]
-Seed = Annotated[int | None, _option("With the other settings, it fixes the weights. Default: 0.")]
-Members = Annotated[int | None, _option("How many networks.")]
-Width = Annotated[int | None, _option("How wide each network is.")]
-Aggregation = Annotated[str | None, _option("For gin and graphconv: normalized, sum or mean.")]
-Order = Annotated[int | None, _option("For ign: 2 or 3.")]
-Saved = Annotated[Path | None, _option("A saved ensemble, in place of the settings above.", "--ensemble")]
+Saved = Annotated[
+    Path | None,
+    typer.Option(
+        "--ensemble", help="A saved ensemble, in place of its settings.", rich_help_panel="Ensemble"
+    ),
+]
+_SETTINGS = {
+    "model": (str, "certified, features, gin, graphconv, ign or ppgn."),
+    "depth": (int, "Rounds of message passing; by default 3 for most models."),
+    "seed": (int, "With the other settings, it fixes the weights. Default: 0."),
+    "members": (int, "How many networks."),
+    "width": (int, "How wide each network is."),
+    "aggregation": (str, "For gin and graphconv: normalized, sum or mean."),
+    "order": (int, "For ign: 2 or 3."),
+}
+_OPTIONS = {name: (_option(kind, f"--{name}", about), None) for name, (kind, about) in _SETTINGS.items()}
+
+# The command gets the keywords for `make_ensemble`.
+with_ensemble_options = option_group("settings", {**_OPTIONS, "saved": (Saved, None)}, dict)
 
 
 def cache_compilations() -> None:
