@@ -14,6 +14,12 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache_folder(tmp_path_factory):
+    """Commands keep compiled code in the user's cache folder, which tests should leave alone."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of public data sets. Without it tests skip, unless JAXWL_REQUIRE_DATA is set."""

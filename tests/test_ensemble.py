@@ -116,6 +116,23 @@ def test_label_codes_are_part_of_the_stored_format():
     assert Ensemble().fingerprint() == "2e2138403aae8c361e6b98176a5db0e3"
 
 
+@pytest.mark.parametrize(
+    ("model", "checksum"),
+    [
+        ("certified", 2.5741),
+        ("features", 16348.5),
+        ("gin", 12.036),
+        ("graphconv", 13.3948),
+        ("ign", 5.74868),
+        ("ppgn", 7.5344),
+    ],
+)
+def test_rows_are_part_of_the_stored_format(model, checksum):
+    """Users compare new rows with stored ones, so a change here needs a new format version and a migration."""
+    row = Ensemble(model).embed(jaxwl.as_graphs(nx.karate_club_graph(), label="club"))[0]
+    assert row @ np.linspace(1, 2, len(row)) == pytest.approx(checksum, rel=2e-5)
+
+
 def test_varied_sizes_take_few_shapes():
     rng = np.random.default_rng(0)
     graphs = [nx.path_graph(int(size)) for size in 2 ** rng.uniform(0, 9, 400)] + [nx.star_graph(70_000)]

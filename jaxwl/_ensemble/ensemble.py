@@ -100,7 +100,7 @@ class Ensemble:
     def n_features(self) -> int:
         """The length of a row."""
         signals = Signals(*json.loads(next(iter(self._weights), "[]")))
-        return jax.eval_shape(self._runner.apply, self.weights(signals), self._example(signals)).shape[1]
+        return jax.eval_shape(self._runner.jitted, self.weights(signals), self._example(signals)).shape[1]
 
     def weights(self, signals: Signals = Signals()) -> Weights:  # noqa: B008
         """The Flax `params` of all members, stacked along the first axis. Only a custom module needs `signals`."""

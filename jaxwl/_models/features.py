@@ -20,7 +20,7 @@ def _log_uniform(low: float, high: float) -> Uniform:
 
 
 class Features(MPNN):
-    """A sine network whose layers each count the nodes above random thresholds.
+    """A network of waves whose layers each count the nodes above random thresholds.
 
     A low gain measures smooth similarity, and a high one tells trees apart like a Weisfeiler-Leman hash.
     """
