@@ -1,3 +1,4 @@
+import jax
 import networkx as nx
 import numpy as np
 import pytest
@@ -72,6 +73,11 @@ def test_classifier_with_scikit_learn(tmp_path):
         loaded.predict(from_matrix(np.eye(2), label=np.arange(2)))
     with pytest.raises(InputError, match="only these graphs have edge labels"):
         loaded.predict(from_matrix(np.eye(2))._replace(edges={"label": np.arange(2)}))
+
+
+def test_works_where_jax_defaults_to_64_bits():
+    with jax.enable_x64(True):
+        assert GraphClassifier(**SMALL).fit(GRAPHS, KINDS).score(GRAPHS, KINDS) == 1
 
 
 def test_one_graph_a_class_is_enough():

@@ -73,7 +73,8 @@ class Features(MPNN):
     def attribute_inputs(self, attributes: Array) -> Array:
         # Linear below the member's own unit and logarithmic above it, where scale only shifts a phase.
         unit = jnp.exp2(3 - 33 * self.weights["attribute_depth"] ** 2)
-        magnitudes = jnp.arcsinh(jnp.clip(attributes, -1e27, 1e27) / unit)
+        signs = jnp.where(attributes < 0, jnp.float32(-1), 1)
+        magnitudes = signs * jnp.log(1 + jnp.minimum(signs * attributes, 1e27) / unit)
         # A channel reads few columns, so that a wild column cannot drown a quiet one.
         count = attributes.shape[1]
         cells, salt = jnp.arange(count * self.width).reshape(count, -1), self.weights["salt"]

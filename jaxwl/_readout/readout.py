@@ -141,7 +141,8 @@ class Trainer:
         wanted = np.zeros((len(self.table.rows), values.shape[1]), np.float32)
         wanted[training] = (values - center) / unit
 
-        found = jax.device_get(solve(self.table, wanted, folds, max_steps))
+        with jax.enable_x64(False):  # Optax's state would follow the user's setting
+            found = jax.device_get(solve(self.table, wanted, folds, max_steps))
         if classes is None:
             to_outputs, offset = np.diag(unit), center
         else:
