@@ -12,6 +12,7 @@ from jaxwl._graphs.build import Place
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 _REAL = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity|nan)", re.IGNORECASE)
 _LOCAL_NUMBER = re.compile(r"[+−-]?[0-9]+([,.'\s][0-9]+)*(e[+-]?[0-9]+)?\s?%?", re.IGNORECASE)
+SPREADSHEET_ERROR = re.compile(r"\s*#(N/A|NAME\?|(REF|VALUE|NUM|NULL|DIV/0)!)")  # starts like a comment
 _BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "?"})
 
 

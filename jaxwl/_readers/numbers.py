@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxwl._errors import InputError
 from jaxwl._graphs.labels import label_codes
-from jaxwl._readers.cells import is_number, shown, typed
+from jaxwl._readers.cells import SPREADSHEET_ERROR, is_number, shown, typed
 from jaxwl._readers.files import File
 
 _DIGITS = b"0123456789"
@@ -48,7 +48,7 @@ def _lines(block: str) -> Iterator[str]:
 
 
 def _is_row(line: str) -> bool:
-    return line.strip().strip(" \t,;")[:1] not in ("", "#", "%")
+    return line.strip().strip(" \t,;")[:1] not in ("", "#", "%") or bool(SPREADSHEET_ERROR.match(line))
 
 
 class Rows:

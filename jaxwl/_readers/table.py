@@ -8,12 +8,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from jaxwl._errors import InputError
-from jaxwl._readers.cells import is_number, shown
+from jaxwl._readers.cells import SPREADSHEET_ERROR, is_number, shown
 from jaxwl._readers.files import File
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _SAMPLE_ROWS = 50
-_SPREADSHEET_ERROR = re.compile(r"\s*#(N/A|NAME\?|(REF|VALUE|NUM|NULL|DIV/0)!)")
 _ROW = re.compile(r"^[ \t,;|\"]*+[^#%\n].*", re.MULTILINE)
 
 
@@ -97,7 +96,7 @@ class Table:
         while pending:
             number, line = pending[0]
             if line.lstrip()[:1] in ("#", "%") and (comments or len(_split(line, self.separator)) != width):
-                if _SPREADSHEET_ERROR.match(line):
+                if SPREADSHEET_ERROR.match(line):
                     raise InputError(
                         f"{self.place(number)}: {shown(line)} starts with a spreadsheet's error value"
                     )

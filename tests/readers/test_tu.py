@@ -160,3 +160,10 @@ def test_signals(tmp_path):
 def test_errors_name_the_place(tmp_path, parts, message):
     with pytest.raises(InputError, match=message):
         read(write_tu(tmp_path, SMALL | parts))
+
+
+def test_a_spreadsheet_error_is_no_comment(tmp_path):
+    (tmp_path / "T_graph_indicator.txt").write_text("1\n1\n1\n")
+    (tmp_path / "T_A.txt").write_text("1, 2\n#N/A, 3\n")
+    with pytest.raises(jaxwl.InputError, match=r"T_A\.txt, line 2: '#N/A'"):
+        jaxwl.read(tmp_path)
