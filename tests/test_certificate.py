@@ -210,6 +210,15 @@ def test_lemma_3(model):
     assert (found <= jaxwl.pairwise_distances(graphs)).all() and found.max() > 0 and found[-1, -2] == 0
 
 
+def test_lemma_3_holds_on_long_sums():
+    ensemble = Ensemble("gin", members=1, width=8, depth=1)
+    sizes = np.array([1, 4096, 250_000])  # edgeless graphs, whose equal terms drift the most
+    attributes = 1 + 1e-15 * np.arange(sizes.sum())[:, None]  # distinct, so that no trees merge
+    graphs = jraph.GraphsTuple(attributes, None, sizes[:0], sizes[:0], None, sizes, 0 * sizes)
+    applied = [ensemble.apply(batch)[batch.globals["mask"]] for batch in ensemble.pack(graphs)]
+    assert not ensemble.lower_bound(np.concatenate([ensemble.embed(graphs), *applied])).any()
+
+
 @pytest.mark.parametrize("settings", [{"model": "features"}, {"model": "gin", "aggregation": "sum"}])
 def test_other_models_refuse_to_bound(settings):
     ensemble = Ensemble(**settings)

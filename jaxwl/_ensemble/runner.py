@@ -18,7 +18,7 @@ from jaxwl._graphs import GraphSet
 
 Weights: TypeAlias = dict[str, Any]  # a member's Flax `params`, stacked along a first axis of members
 
-_NOISE = 2.0**-15  # rows of equal graphs differ by less than this share of their length
+_NOISE = 2.0**-13  # rows of equal graphs differ by less than this share of their length
 
 
 def side_by_side(outputs: Float[Array, "members n ..."]) -> Float[Array, "n features"]:

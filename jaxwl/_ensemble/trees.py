@@ -50,12 +50,14 @@ def _block_sums(
             lambda array: _window(array, index * step, step),
             (sums.owners, sums.keys, sums.weights, sums.edge_labels),
         )
-        # Entries of other blocks fall outside the rows, and are dropped.
-        steps = jnp.zeros_like(total) if stepwise else total
-        steps = steps.at[owners - start].add(
-            weights[:, None] * terms(keys, labels), mode="drop", wrap_negative_indices=False
-        )
-        return total + steps if stepwise else steps
+
+        def onto(base: Array, sign: int) -> Array:
+            """Entries of other blocks fall outside the rows, and are dropped."""
+            products = sign * weights[:, None] * terms(keys, labels)
+            return base.at[owners - start].add(products, mode="drop", wrap_negative_indices=False)
+
+        # XLA would fold an addition of the step's sum back into one running sum.
+        return total - onto(jnp.zeros_like(total), -1) if stepwise else onto(total, 1)
 
     width = jax.eval_shape(terms, sums.keys, sums.edge_labels).shape[1]
     return jax.lax.fori_loop(first // step, -(-last // step), add, jnp.zeros((rows, width), jnp.float32))

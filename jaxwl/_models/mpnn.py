@@ -10,6 +10,8 @@ from jaxtyping import Array, Float
 
 from jaxwl._models.member import Member
 
+_LONG_SUM = 4096  # a running float32 sum of more terms drifts, and needs a second pass over what it missed
+
 
 def node_masses(batch: jraph.GraphsTuple) -> Float[Array, " nodes"]:
     """Each node's mass in a packed batch; 0 for padding."""
@@ -75,8 +77,17 @@ class MPNN(Member):
     def __call__(self, batch: jraph.GraphsTuple) -> Float[Array, "graphs features"]:
         nodes: Any = batch.nodes
         states, masses = self.node_states(batch), node_masses(batch)[:, None]
-        means = [
-            jax.ops.segment_sum(masses * self.shown(index, states[index]), nodes["graph"], len(batch.n_node))
-            for index in self.pooled_layers
-        ]
+        large = (batch.n_node * batch.globals["mask"]).max() > _LONG_SUM  # type: ignore
+
+        def mean(values: Array) -> Array:
+            def weighed(terms: Array) -> Array:
+                return jax.ops.segment_sum(masses * terms, nodes["graph"], len(batch.n_node))
+
+            def corrected(rough: Array) -> Array:
+                # XLA would fold an addition into the running sum, and lose the correction.
+                return rough - weighed(rough[nodes["graph"]] - values)
+
+            return jax.lax.cond(large, corrected, lambda rough: rough, weighed(values))
+
+        means = [mean(self.shown(index, states[index])) for index in self.pooled_layers]
         return self.finish(jnp.concatenate(means, axis=1), jnp.asarray(batch.n_node, jnp.float32)[:, None])
