@@ -91,7 +91,7 @@ def sample_graphs(
         steps = to_one_graph(graphon, "graphon")
         masses, weights = steps.node_masses(), steps.arc_weights()
         density = weights @ (masses[steps.arc_owners()] * masses[steps.neighbors])
-        check_size("the sample", sizes.sum(), density * (sizes * (sizes - 1.0)).sum() / 2)
+        check_size("the sample", int(sizes.sum()), density * (sizes * (sizes - 1.0)).sum() / 2)
         origins = [np.empty(0, np.int64)]
         for size, start in zip(sizes, starts, strict=False):
             members = rng.multinomial(size, masses)

@@ -48,7 +48,7 @@ def canonical_degrees(
 
     cuts = np.union1d(np.searchsorted(arc_offsets, np.arange(0, len(senders), _PART_ARCS)), [0, len(sizes)])
     parts = [np.empty(0, np.int64)]
-    for degrees in (map_in_threads if len(cuts) > 4 else map)(check, pairwise(cuts)):
+    for degrees in (map_in_threads if len(cuts) > 4 else map)(check, pairwise(cuts.tolist())):
         if degrees is None:
             return None
         parts.append(degrees)
