@@ -15,7 +15,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxtyping import Array, Float
 
 from jaxwl._ensemble.devices import run_batches
-from jaxwl._ensemble.packing import require_packed
+from jaxwl._ensemble.packing import require_packed, with_positions
 from jaxwl._ensemble.registry import built_in_runner, checked_settings, member_settings
 from jaxwl._ensemble.runner import Runner, Weights
 from jaxwl._errors import InputError, check_integer
@@ -139,7 +139,7 @@ class Ensemble:
         """The members' last states: a row for each node, graph after graph."""
         graphs = to_graph_set(graphs)
         batches = self._runner.pack(graphs) if len(graphs) else [self._example(graphs.signals)]
-        jobs = ((batch.globals["position"][batch.globals["mask"]], batch) for batch in batches)  # type: ignore
+        jobs = with_positions(batches)
         parts = sorted(
             run_batches(self._runner.apply_nodes, self.weights(graphs.signals), jobs),
             key=lambda part: part[0][0],

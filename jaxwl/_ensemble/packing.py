@@ -1,7 +1,7 @@
 """Graphs into padded batches of few static shapes, on the host."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import jraph
 import numpy as np
@@ -125,6 +125,11 @@ def pack(graphs: GraphSet, positions: np.ndarray, room: Capacity) -> jraph.Graph
         n_node=n_node,
         n_edge=n_edge,
     )
+
+
+def with_positions(batches: Iterable[Any]) -> Iterator[tuple[np.ndarray, jraph.GraphsTuple]]:
+    """Each batch, after the places of its real graphs in the input."""
+    return ((batch.globals["position"][batch.globals["mask"]], batch) for batch in batches)
 
 
 def require_packed(batch: object) -> None:

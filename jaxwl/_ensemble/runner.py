@@ -84,7 +84,7 @@ class Runner:
 
     def embed(self, weights: Weights, graphs: GraphSet) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """(positions, their rows), in any order."""
-        jobs = ((batch.globals["position"][batch.globals["mask"]], batch) for batch in self.pack(graphs))  # type: ignore
+        jobs = packing.with_positions(self.pack(graphs))
         for positions, rows in run_batches(self.apply, weights, jobs):
             yield positions, rows[: len(positions)]
 
