@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.harness import Options
-from jaxwl._compiled import core_count
+from jaxwl._core.threads import core_count
 
 SUITES = {
     "embed": "the certified ensemble beside PyTorch Geometric: speed, cold start and memory",

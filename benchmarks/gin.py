@@ -12,7 +12,7 @@ import jaxwl
 from benchmarks import pyg
 from benchmarks.embed import SETS, print_devices
 from benchmarks.harness import Options, print_table, warm_seconds
-from jaxwl._ensemble.packing import short_codes
+from jaxwl._device.packing import short_codes
 from jaxwl._models.codes import unit_inputs
 
 

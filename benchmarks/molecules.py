@@ -9,7 +9,7 @@ from sklearn.linear_model import RidgeCV
 
 import jaxwl
 from benchmarks.harness import Options, print_table
-from jaxwl._readout.evaluation import splits
+from jaxwl._predict.evaluation import splits
 
 TARGET = "measured log solubility in mols per litre"
 

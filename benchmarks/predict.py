@@ -9,7 +9,7 @@ import jaxwl
 from benchmarks import wl_kernel
 from benchmarks.harness import Options, print_table
 from benchmarks.paper.published import ACCURACY, SETS
-from jaxwl._readout.evaluation import splits
+from jaxwl._predict.evaluation import splits
 
 HELD_BACK = ("PTC_MR", "ENZYMES")
 

@@ -8,9 +8,9 @@ from scipy.spatial.distance import cdist
 
 import jaxwl
 from benchmarks.harness import Options, print_table
-from jaxwl._demo import block_models
 from jaxwl._graphs import GraphSet
 from jaxwl._inputs import to_graph_set
+from jaxwl._theory.block_models import block_models
 
 
 def run(options: Options) -> None:

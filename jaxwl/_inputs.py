@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
+from jaxwl._core.storage import PathLike
 from jaxwl._graphs import GraphSet
 from jaxwl._graphs.convert import from_memory, items_of
 from jaxwl._graphs.fields import Fields
 from jaxwl._readers import ReadOptions, read_graphs
-from jaxwl._storage import PathLike
 
 if TYPE_CHECKING:
     import jraph

@@ -14,7 +14,7 @@ from scipy.linalg import block_diag
 from scipy.optimize import linprog
 from scipy.spatial.distance import cdist
 
-from jaxwl._errors import check_choice, check_integer
+from jaxwl._core.errors import check_choice, check_integer
 from jaxwl._graphs import GraphSet
 from jaxwl._inputs import to_one_graph
 

@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import wasserstein_distance
 
 from jaxwl import InputError, reference
-from tests.graphs import from_matrix, random_graph, small_pairs, to_matrix
+from tests.random_graphs import from_matrix, random_graph, small_pairs, to_matrix
 
 
 @pytest.mark.parametrize("metric", ["wasserstein", "prokhorov"])

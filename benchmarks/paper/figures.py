@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 import jaxwl
 from benchmarks.harness import Options, print_table
 from benchmarks.paper.untrained import accuracy
-from jaxwl._demo import block_models
 from jaxwl._inputs import to_graph_set
+from jaxwl._theory.block_models import block_models
 
 FOLDER = Path("benchmark-figures")
 MODELS = ("gin", "graphconv")

@@ -15,10 +15,10 @@ import optax
 import jaxwl
 from benchmarks.harness import Options, print_table
 from benchmarks.paper.published import ACCURACY, EPOCH_MILLISECONDS, beside, chosen_sets, networks
-from jaxwl._ensemble import packing
+from jaxwl._device import packing
 from jaxwl._graphs import GraphSet
 from jaxwl._inputs import to_graph_set
-from jaxwl._readout.evaluation import splits
+from jaxwl._predict.evaluation import splits
 
 ROOM = packing.Capacity(nodes=4096, arcs=16384, graphs=129)
 MOST_CLASSES = 8  # one head for every set, so that they share compilations

@@ -13,7 +13,7 @@ from jaxwl._cli.evaluate import evaluate
 from jaxwl._cli.info import info
 from jaxwl._cli.neighbors import neighbors
 from jaxwl._cli.output import printable
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo)

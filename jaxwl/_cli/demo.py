@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from jaxwl._cli import models
-from jaxwl._errors import check_choice, check_integer
+from jaxwl._core.errors import check_choice, check_integer
 
 
 def demo(
@@ -19,13 +19,12 @@ def demo(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier plot.")] = False,
 ) -> None:
     """Embed 50 generated graphs, and plot the certified bound against the exact distance δW."""
-    from concurrent.futures import ThreadPoolExecutor
-
     import numpy as np
 
-    from jaxwl._demo import block_models, plot
+    from jaxwl._core.storage import atomic_write, check_destination
+    from jaxwl._core.threads import map_in_threads
     from jaxwl._exact.distances import pairwise_distances
-    from jaxwl._storage import atomic_write, check_destination
+    from jaxwl._theory.block_models import block_models, plot
 
     if output is None:
         names = (Path(f"jaxwl-demo{f'-{number}' * (number > 1)}.png") for number in count(1))
@@ -37,10 +36,8 @@ def demo(
     print(f"{len(graphs)} stochastic block models of 30 nodes, with p = 0.5 and q from 0.1 to 0.5.")
     print("Embedding them, and solving δW for every pair. A first run also compiles the solver.", flush=True)
     ensemble = models.make_ensemble()
-    with ThreadPoolExecutor(1) as pool:
-        rows = pool.submit(ensemble.embed, graphs)
-        exact = pairwise_distances(graphs)
-    bounds = ensemble.lower_bound(rows.result())
+    exact, rows = map_in_threads(lambda job: job(graphs), [pairwise_distances, ensemble.embed], join=False)
+    bounds = ensemble.lower_bound(rows)
     with atomic_write(output, overwrite=overwrite) as file:
         plot(exact, bounds, file, image_format)
     ratios = (bounds / np.where(exact > 0, exact, np.nan))[np.triu_indices(len(graphs), 1)]

@@ -20,7 +20,7 @@ from jaxwl._cli.pairs import (
     print_pairs,
 )
 from jaxwl._cli.shards import Scheduler, is_shard_folder, shard_counts
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -59,10 +59,10 @@ def distance(
     inputs: "ReadOptions",
 ) -> None:
     """Exact distances between all pairs of graphs, in one input or across two."""
+    from jaxwl._core.shard_folder import check_folder
+    from jaxwl._core.storage import check_destination, save_record
     from jaxwl._exact.settings import Settings
-    from jaxwl._shards.distances import cluster_distances, write_distances
-    from jaxwl._shards.folder import check_folder
-    from jaxwl._storage import check_destination, save_record
+    from jaxwl._jobs.distances import cluster_distances, write_distances
 
     settings = Settings(parse_depth(depth), metric, tolerance, memory_limit * 1e9)
     if bound_only and (settings.rounds is None or metric != "wasserstein"):

@@ -19,7 +19,7 @@ from jaxwl._cli.pairs import (
     target_cell,
     target_values,
 )
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 
 if TYPE_CHECKING:
     from jaxwl._readers import ReadOptions

@@ -9,7 +9,7 @@ from jaxwl._cli import models
 from jaxwl._cli.inputs import InputPath, summarize, with_input_options
 from jaxwl._cli.output import note
 from jaxwl._cli.shards import Scheduler, is_shard_folder, shard_counts
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 
 if TYPE_CHECKING:
     from jaxwl._readers import ReadOptions
@@ -37,9 +37,9 @@ def embed(
     inputs: "ReadOptions",
 ) -> None:
     """Write a row of floats for each graph, with its id. The input may be larger than memory."""
-    from jaxwl._shards.embeddings import EmbeddingJob, check_shard_output
-    from jaxwl._shards.source import SHARD_GRAPHS
-    from jaxwl._storage import check_destination
+    from jaxwl._core.storage import check_destination
+    from jaxwl._jobs.embeddings import EmbeddingJob, check_shard_output
+    from jaxwl._jobs.source import SHARD_GRAPHS
 
     one_file = not is_shard_folder(output)
     if one_file and shard_format:

@@ -7,7 +7,7 @@ import typer
 from jaxwl._cli import models
 from jaxwl._cli.inputs import InputPath, load, with_input_options
 from jaxwl._cli.output import Format, FormatOption, note, print_rows
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 
 if TYPE_CHECKING:
     from jaxwl._readers import ReadOptions
@@ -30,7 +30,7 @@ def evaluate(
     graphs = load(path, inputs)
     ensemble = models.make_ensemble(default_model="features", **settings)
 
-    from jaxwl._readout.evaluation import evaluate
+    from jaxwl._predict.evaluation import evaluate
 
     try:
         result = evaluate(graphs, ensemble=ensemble, task=task, folds=folds, repeats=repeats, seed=split_seed)

@@ -41,7 +41,7 @@ def _installation() -> Facts:
     import jax
 
     from jaxwl import __version__
-    from jaxwl._compiled import core_count
+    from jaxwl._core.threads import core_count
 
     yield "jaxwl", __version__
     yield "python", platform.python_version()
@@ -51,8 +51,8 @@ def _installation() -> Facts:
 
 
 def _stored_file(path: str) -> Facts:
+    from jaxwl._core.storage import load_record
     from jaxwl._graphs import Signals
-    from jaxwl._storage import load_record
 
     header, arrays = load_record(path, None)
     yield from ((name.replace("_", " "), header[name]) for name in ("kind", "format_version"))

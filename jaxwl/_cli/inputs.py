@@ -13,9 +13,9 @@ from jaxwl._cli.groups import option_group
 from jaxwl._cli.output import note
 
 if TYPE_CHECKING:
+    from jaxwl._core.storage import PathLike
     from jaxwl._graphs import GraphSet
     from jaxwl._readers import ReadOptions, Report
-    from jaxwl._storage import PathLike
 
 # Text and not a Path, since it may be tu:NAME.
 InputPath = Annotated[str, typer.Argument(help="A graph file, a folder, a zip archive, or tu:NAME.")]

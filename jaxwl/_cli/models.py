@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from jaxwl._cli.groups import option_group
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 
 if TYPE_CHECKING:
-    from jaxwl._ensemble.ensemble import Ensemble
+    from jaxwl._embed.ensemble import Ensemble
 
 
 def _option(kind: Any, flag: str, about: str) -> Any:
@@ -58,7 +58,7 @@ def make_ensemble(
     saved: Path | None = None, *, default_model: str = "certified", **settings: Any
 ) -> "Ensemble":
     """The ensemble of a command's options: `model`, `depth`, `seed` and so on, with None for those not given."""
-    from jaxwl._ensemble.ensemble import Ensemble
+    from jaxwl._embed.ensemble import Ensemble
 
     cache_compilations()
     given = {name: value for name, value in settings.items() if value is not None}

@@ -18,7 +18,7 @@ from jaxwl._cli.pairs import (
     target_cell,
     target_values,
 )
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 
 if TYPE_CHECKING:
     from jaxwl._readers import ReadOptions
@@ -50,8 +50,8 @@ def neighbors(
     inputs: "ReadOptions",
 ) -> None:
     """The nearest graphs under δW, exactly."""
+    from jaxwl._core.storage import check_destination
     from jaxwl._search.index import Index
-    from jaxwl._storage import check_destination
 
     if k is not None and radius is not None:
         raise InputError("give -k or --radius, not both")

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 
 if TYPE_CHECKING:
-    from jaxwl._shards.folder import ShardSummary
+    from jaxwl._core.shard_folder import ShardSummary
 
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this dask.distributed scheduler.")

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jaxwl._compiled import compiled
+from jaxwl._core.compiled import compiled
+from jaxwl._core.threads import map_in_threads, stop_flag
 from jaxwl._exact.levels import graph_measures
 from jaxwl._exact.native import UNIT, pointer
 from jaxwl._exact.network_simplex import NODE_ARRAYS, cost_scale, network_simplex
 from jaxwl._exact.pairs import checked_entries
 from jaxwl._exact.rounds import Advance, Rounds
 from jaxwl._exact.settings import Settings
-from jaxwl._exact.workers import Workers
 from jaxwl._graphs import GraphSet, concatenate
 
 _NOISE = 1e-13  # a smaller match is left over from rounding
@@ -42,29 +42,27 @@ class Coupling:
 def couple(g: GraphSet, h: GraphSet, settings: Settings, advance: Advance) -> Coupling:
     checked_entries(g, 0, h, 0, settings)
     pair, blocks = concatenate([g, h]), np.arange(3)
-    with Workers() as workers:
-        (distance,), level, table = Rounds(
-            pair, blocks, blocks[:1], blocks[1:2], settings, workers, advance
-        ).solve()
-        # Number the classes in the solvers' order, which is a good first plan.
-        measures = graph_measures(pair, blocks, level)
-        rows, columns = np.split(measures.keys, measures.offsets[1:2])
-        g_classes = np.argsort(rows)[level.colors[: g.node_count]]
-        h_classes = np.argsort(columns)[level.colors[g.node_count :] - len(rows)]
-        table = table.reshape(len(rows), len(columns))
-        cost = table[np.ix_(rows, columns)]
-        if settings.metric == "prokhorov":  # first the least mass beyond δP, and then the nearest matches
-            cost /= min(cost.shape) + 1
-            cost += cost > (distance + 10 * _NOISE) / (min(cost.shape) + 1)
-            cost /= 2
-        cost *= cost_scale.py_func(*cost.shape)
-        (supply, g_queues), (demand, h_queues) = _holdings(g, g_classes), _holdings(h, h_classes)
-        tree = np.empty((NODE_ARRAYS, len(rows) + len(columns)), np.int64)
-        list(
-            workers.map(
-                lambda cost: _solve(supply, demand, cost, tree, workers.stop), [cost.astype(np.int64)], 1
-            )
+    stop = stop_flag()
+    (distance,), level, table = Rounds(pair, blocks, blocks[:1], blocks[1:2], settings, stop, advance).solve()
+    # Number the classes in the solvers' order, which is a good first plan.
+    measures = graph_measures(pair, blocks, level)
+    rows, columns = np.split(measures.keys, measures.offsets[1:2])
+    g_classes = np.argsort(rows)[level.colors[: g.node_count]]
+    h_classes = np.argsort(columns)[level.colors[g.node_count :] - len(rows)]
+    table = table.reshape(len(rows), len(columns))
+    cost = table[np.ix_(rows, columns)]
+    if settings.metric == "prokhorov":  # first the least mass beyond δP, and then the nearest matches
+        cost /= min(cost.shape) + 1
+        cost += cost > (distance + 10 * _NOISE) / (min(cost.shape) + 1)
+        cost /= 2
+    cost *= cost_scale.py_func(*cost.shape)
+    (supply, g_queues), (demand, h_queues) = _holdings(g, g_classes), _holdings(h, h_classes)
+    tree = np.empty((NODE_ARRAYS, len(rows) + len(columns)), np.int64)
+    list(
+        map_in_threads(
+            lambda cost: _solve(supply, demand, cost, tree, stop), [cost.astype(np.int64)], stop=stop
         )
+    )
 
     matches = []
     for node, (parent, flow) in enumerate(tree[:2].T.tolist()):

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
+from jaxwl._core.progress import progress_bar
 from jaxwl._exact.coupling import Coupling, couple
 from jaxwl._exact.pairs import all_pairs, listed_pairs
 from jaxwl._exact.rounds import Advance
 from jaxwl._exact.settings import MEMORY_LIMIT, TOLERANCE, Depth, Settings
 from jaxwl._graphs import GraphSet
 from jaxwl._inputs import to_graph_set, to_one_graph
-from jaxwl._progress import progress_bar
 
 MAX_PAIRS = 2_500_000_000  # in one matrix: 50,000 graphs, and 20 GB
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxwl._compiled import compiled
+from jaxwl._core.compiled import compiled
 from jaxwl._exact.native import UNIT
 from jaxwl._graphs import GraphSet
-from jaxwl._refinement import Classes, _scatter, group_multisets, refine
+from jaxwl._graphs.refinement import Classes, _scatter, group_multisets, refine
 
 
 class Measures(NamedTuple):

@@ -6,7 +6,7 @@ that point away from the root may be empty), which rules out cycling.
 
 import numpy as np
 
-from jaxwl._compiled import compiled
+from jaxwl._core.compiled import compiled
 from jaxwl._exact.native import Pointer, is_set, shifted
 
 NODE_ARRAYS = 7  # the length of `tree`, in nodes

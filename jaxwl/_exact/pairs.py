@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxwl._compiled import core_count
+from jaxwl._core.threads import core_count, map_in_threads, stop_flag
 from jaxwl._exact.rounds import Advance, Rounds
 from jaxwl._exact.settings import Settings
 from jaxwl._exact.survey import Survey, survey
-from jaxwl._exact.workers import Workers
 from jaxwl._graphs import GraphSet, concatenate, offsets_of
 
 _BLOCK_CLASSES = 2048  # larger blocks share more classes, and smaller ones stay in the cache
@@ -18,7 +17,7 @@ _BATCH_ENTRIES = (2**15, 2**20)  # a job of listed pairs repays its set-up, and 
 
 
 class _Job(NamedTuple):
-    solve: Callable[[Workers, Advance | None], None]
+    solve: Callable[[np.ndarray, Advance | None], None]
     entries: int  # pairs of classes, at most
 
 
@@ -45,10 +44,10 @@ def all_pairs(graphs: GraphSet, others: GraphSet | None, settings: Settings, adv
     row_blocks = _blocks(graphs, mine, budget)
     column_blocks = row_blocks if square else _blocks(others, theirs, budget)
 
-    def solve(rows: np.ndarray, columns: np.ndarray, workers: Workers, advance: Advance | None) -> None:
+    def solve(rows: np.ndarray, columns: np.ndarray, stop: np.ndarray, advance: Advance | None) -> None:
         sides = [graphs.take(rows)] if rows is columns else [graphs.take(rows), others.take(columns)]
         blocks, left = offsets_of([len(side) for side in sides]), np.zeros(1, np.int64)
-        rounds = Rounds(concatenate(sides), blocks, left, left + len(sides) - 1, settings, workers, advance)
+        rounds = Rounds(concatenate(sides), blocks, left, left + len(sides) - 1, settings, stop, advance)
         tile = out[np.ix_(rows, columns)] = rounds.solve().distances.reshape(len(rows), len(columns))
         if square:
             out[np.ix_(columns, rows)] = tile.T
@@ -85,7 +84,7 @@ def listed_pairs(
     for k in np.flatnonzero(entries > settings.max_entries):
         entries[k] = checked_entries(graphs, rows[k], others, columns[k], settings)
 
-    def solve(run: slice, workers: Workers, advance: Advance | None) -> None:
+    def solve(run: slice, stop: np.ndarray, advance: Advance | None) -> None:
         # Consecutive pairs of one row form a block, and share their classes.
         starts = np.flatnonzero(np.diff(rows[run], prepend=-1))
         both, left = (
@@ -93,7 +92,7 @@ def listed_pairs(
             np.arange(len(starts)),
         )
         blocks = np.concatenate([left, len(left) + starts, [len(both)]])
-        rounds = Rounds(both, blocks, left, left + len(left), settings, workers, advance)
+        rounds = Rounds(both, blocks, left, left + len(left), settings, stop, advance)
         out[run] = rounds.solve().distances
 
     # As many jobs of about equal size as keep every core busy.
@@ -137,12 +136,15 @@ def _runs(costs: np.ndarray, budget: float) -> list[slice]:
 def _run(jobs: Sequence[_Job], small_share: float, settings: Settings, advance: Advance) -> None:
     """Jobs with at most `small_share` of the work get a thread each. The rest take turns, and share their rows."""
     total = sum(job.entries for job in jobs)
-    with Workers() as workers:
-        most = min(settings.max_entries / workers.count, total * small_share)
-        small = [job for job in jobs if job.entries <= most]
-        done = workers.map(lambda job: job.solve(workers, None), small, workers.count)
-        for job, _ in zip(small, done, strict=True):
-            advance(job.entries / total)
-        for job in jobs:
-            if job.entries > most:
-                job.solve(workers, partial(lambda share, part: advance(share * part), job.entries / total))
+    most, stop = min(settings.max_entries / core_count(), total * small_share), stop_flag()
+    small = [job for job in jobs if job.entries <= most]
+
+    def solved(job: _Job) -> int:
+        job.solve(stop, None)
+        return job.entries
+
+    for entries in map_in_threads(solved, small, ahead=len(small), stop=stop):
+        advance(entries / total)
+    for job in jobs:
+        if job.entries > most:
+            job.solve(stop, partial(lambda share, part: advance(share * part), job.entries / total))

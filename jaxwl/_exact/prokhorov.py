@@ -1,6 +1,6 @@
 """The Prokhorov distance, as one maximum flow that grows with ε."""
 
-from jaxwl._compiled import compiled
+from jaxwl._core.compiled import compiled
 from jaxwl._exact.native import UNIT, Pointer, is_set, shifted
 
 

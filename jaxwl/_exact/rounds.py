@@ -8,14 +8,14 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from jaxwl._core.threads import core_count, map_in_threads
 from jaxwl._exact import tables
 from jaxwl._exact.levels import Level, Measures, graph_measures, levels
 from jaxwl._exact.settings import Settings
 from jaxwl._exact.tables import END_COLUMN, END_ROW, FIRST_COLUMN, FIRST_ROW
 from jaxwl._exact.wasserstein import work_length
-from jaxwl._exact.workers import Workers
 from jaxwl._graphs import GraphSet, offsets_of
-from jaxwl._refinement import graph_classes, refine
+from jaxwl._graphs.refinement import graph_classes, refine
 
 Advance: TypeAlias = Callable[[float], None]  # is told each fraction of the work as it ends
 
@@ -35,7 +35,7 @@ class Solution(NamedTuple):
 class Rounds:
     """Compares every graph of block `left[k]` with every graph of block `right[k]`, for each k.
 
-    With `advance`, the workers share the rows of each round. Without it the calling thread does everything.
+    With `advance`, threads share the rows of each round. Without it the calling thread does everything.
     """
 
     graphs: GraphSet
@@ -43,7 +43,7 @@ class Rounds:
     left: np.ndarray
     right: np.ndarray
     settings: Settings
-    workers: Workers
+    stop: np.ndarray  # a `stop_flag`
     advance: Advance | None = None
     _share_left: float = 1.0
 
@@ -96,7 +96,7 @@ class Rounds:
 
     def _tasks(self, starts: np.ndarray, ground_starts: np.ndarray) -> tuple[np.ndarray, int]:
         """One task for each pair of blocks, and the size of their tables."""
-        if self.workers.stop[0]:
+        if self.stop[0]:
             raise CancelledError
         left, right = self.left, self.right
         counts, ground_counts = starts[1:] - starts[:-1], ground_starts[1:] - ground_starts[:-1]
@@ -141,7 +141,7 @@ class Rounds:
 
         def run(part: np.ndarray) -> None:
             work, reals = np.empty(length, np.int64), np.empty(length * is_prokhorov)
-            loop(measures, on_line, part, ground, out, work, reals, self.workers.stop)
+            loop(measures, on_line, part, ground, out, work, reals, self.stop)
 
         if self.advance is None:
             return run(tasks)
@@ -153,12 +153,10 @@ class Rounds:
             run(tasks)
             return self.advance(share)
         # Several parts for each worker even out the load, and a long round needs more to show progress.
-        parts = _split(
-            tasks, min(effort // _QUICK_WORK, max(8 * self.workers.count, min(effort >> 22, 1000)))
-        )
+        parts = _split(tasks, min(effort // _QUICK_WORK, max(8 * core_count(), min(effort >> 22, 1000))))
         # Tables aside, memory must hold a copy of the largest problem for each worker at work.
         together = max(1, int((self.settings.memory_limit - 16 * len(out)) / (8 + 8 * is_prokhorov) / length))
-        for _ in self.workers.map(run, parts, together):
+        for _ in map_in_threads(run, parts, min(together, core_count()), ahead=len(parts), stop=self.stop):
             self.advance(share / len(parts))
 
     def _stable_depths(self) -> Iterator[np.ndarray]:

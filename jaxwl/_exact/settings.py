@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Literal, TypeAlias
 
-from jaxwl._errors import InputError, check_choice, check_integer
+from jaxwl._core.errors import InputError, check_choice, check_integer
 
 Depth: TypeAlias = int | float | Literal["stable"]
 

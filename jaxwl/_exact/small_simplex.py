@@ -4,7 +4,7 @@ Nearly all problems are of this kind. Each node holds its path to the root as a 
 exclusive or, and there is no tree to mend.
 """
 
-from jaxwl._compiled import compiled
+from jaxwl._core.compiled import compiled
 from jaxwl._exact.native import Pointer, lowest_bit, shifted
 
 MAX_NODES = 64

@@ -1,12 +1,11 @@
 """A first look at a set: which graphs are at distance 0, and how large each is in colour classes."""
 
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxwl._graphs import GraphSet
-from jaxwl._refinement import graph_classes, refine
+from jaxwl._graphs.refinement import graph_classes, refine_until_stable
 
 # A long path refines for as many rounds as it has nodes, though its distances settle in a few.
 _PATIENCE = 64
@@ -21,11 +20,10 @@ class Survey(NamedTuple):
 
 def survey(graphs: GraphSet, rounds: int | None, *, patience: int | None = _PATIENCE) -> Survey:
     """Refine for `rounds` rounds, or until nothing splits. If `patience` ends first, no graphs merge."""
-    count, finished = 0, False
-    for done, classes in enumerate(islice(refine(graphs, "mass"), patience)):
-        finished, count = done == rounds or classes.size == count, classes.size
-        if finished:
+    for done, classes in enumerate(refine_until_stable(graphs, "mass")):  # noqa: B007
+        if done in (rounds, patience):
             break
+    finished = done == rounds or done != patience
     merged = graph_classes(graphs, classes.colors)
     counts = np.diff(merged.offsets)
     if finished:

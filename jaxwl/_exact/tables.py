@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxwl._compiled import compiled
+from jaxwl._core.compiled import compiled
 from jaxwl._exact.levels import Measures
 from jaxwl._exact.native import UNIT, Pointer, is_set, pointer, shifted
 from jaxwl._exact.prokhorov import prokhorov

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxwl._compiled import compiled
+from jaxwl._core.compiled import compiled
 from jaxwl._exact.native import UNIT, Pointer, shifted
 from jaxwl._exact.network_simplex import NODE_ARRAYS, cost_scale, network_simplex
 from jaxwl._exact.small_simplex import BASIS_LENGTH, MAX_NODES, cell_of, priced_cell, small_simplex

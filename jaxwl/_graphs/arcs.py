@@ -6,8 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from jaxwl._compiled import map_in_threads
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
+from jaxwl._core.threads import map_in_threads
 from jaxwl._graphs.graph_set import offsets_of
 from jaxwl._graphs.labels import set_codes
 
@@ -48,7 +48,7 @@ def canonical_degrees(
 
     cuts = np.union1d(np.searchsorted(arc_offsets, np.arange(0, len(senders), _PART_ARCS)), [0, len(sizes)])
     parts = [np.empty(0, np.int64)]
-    for degrees in (map_in_threads if len(cuts) > 4 else map)(check, pairwise(cuts.tolist())):
+    for degrees in map_in_threads(check, list(pairwise(cuts.tolist()))):
         if degrees is None:
             return None
         parts.append(degrees)

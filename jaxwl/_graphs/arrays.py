@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 from jaxwl._graphs.build import Place, Places, build_graphs, check_size
 from jaxwl._graphs.fields import Fields, Names, listed, missing_name
 from jaxwl._graphs.graph_set import EDGE_FIELDS, NODE_FIELDS, GraphSet, concatenate, offsets_of

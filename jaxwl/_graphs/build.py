@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 from jaxwl._graphs.arcs import canonical_degrees, undirected_arcs
 from jaxwl._graphs.graph_set import GraphSet, offsets_of
 from jaxwl._graphs.labels import label_codes

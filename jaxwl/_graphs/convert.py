@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from itertools import groupby
 from typing import Any
 
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 from jaxwl._graphs.arrays import from_matrices, from_torch_geometric, from_tuples
 from jaxwl._graphs.build import Place, build_graphs
 from jaxwl._graphs.fields import Fields

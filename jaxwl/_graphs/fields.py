@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 
 Names: TypeAlias = str | Sequence[str] | None
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 
 
 def label_codes(labels: Any, place: Callable[[int], str]) -> np.ndarray:

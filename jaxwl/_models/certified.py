@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxwl._errors import check_integer
+from jaxwl._core.errors import check_integer
 from jaxwl._models.codes import hashed, spread
 from jaxwl._models.member import Member, Uniform, matmul
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxwl._errors import check_choice
+from jaxwl._core.errors import check_choice
 from jaxwl._models.codes import CODE_WIDTH, unit_inputs
 from jaxwl._models.member import Uniform, dense, matmul
 from jaxwl._models.mpnn import MPNN

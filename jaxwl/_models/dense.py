@@ -15,10 +15,10 @@ import jraph
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxwl._errors import InputError, check_integer
+from jaxwl._core.errors import InputError, check_integer
+from jaxwl._device.segments import rows_at
 from jaxwl._models.codes import spread
 from jaxwl._models.member import Member, Uniform, matmul
-from jaxwl._models.segments import rows_at
 
 UNIT = 128
 MAX_NODES = 1024  # MAX_NODES · UNIT² is 2^24

@@ -12,7 +12,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxwl._errors import check_integer
+from jaxwl._core.errors import check_integer
 from jaxwl._models.dense import EARLY_LAYERS, MAX_NODES, UNIT, Dense, mixed, present, size_powers, wave, whole
 
 MAX_NODES_OF_ORDER_3 = 64

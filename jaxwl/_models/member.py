@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 
 MAX_WEIGHTS = 2**29
 

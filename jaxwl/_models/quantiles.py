@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import jraph
 from jaxtyping import Array, Float
 
-from jaxwl._models.segments import descending_order, exact_sums, rows_at, running_sums, sort_descending
+from jaxwl._device.segments import descending_order, exact_sums, rows_at, running_sums, sort_descending
 
 
 def quantile_means(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 from jaxwl._graphs.build import Place
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 from jaxwl._graphs import offsets_of
 from jaxwl._graphs.build import Place, check_size
 

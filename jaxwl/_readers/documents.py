@@ -12,7 +12,7 @@ import networkx as nx
 import numpy as np
 from networkx.readwrite.graphml import GraphMLReader
 
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 from jaxwl._graphs import GraphSet
 from jaxwl._graphs.fields import listed, missing_name
 from jaxwl._graphs.networkx_graphs import from_networkx

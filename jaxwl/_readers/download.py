@@ -8,7 +8,7 @@ from pathlib import Path
 
 import platformdirs
 
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 from jaxwl._readers.files import list_files
 from jaxwl._readers.formats import DATA_SETS
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 from jaxwl._graphs.fields import listed
 from jaxwl._readers.cells import is_number, shown, typed
 from jaxwl._readers.files import File

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 from jaxwl._graphs import GraphSet, Places, build_graphs
 from jaxwl._graphs.build import Place
 from jaxwl._graphs.fields import listed, missing_name

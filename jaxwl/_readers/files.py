@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 
 BLOCK_CHARACTERS = 1 << 20
 MAX_LINE = 1 << 27

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from jaxwl._errors import InputError, check_choice
+from jaxwl._core.errors import InputError, check_choice
+from jaxwl._core.storage import PathLike
 from jaxwl._graphs import GraphSet, concatenate
 from jaxwl._graphs.build import check_size
 from jaxwl._readers.files import File, list_files
 from jaxwl._readers.options import ReadOptions, Report
-from jaxwl._storage import PathLike
 
 # Formats that take a whole folder, by the ending of the one file that each must have.
 DATA_SETS = {"tu": "_graph_indicator.txt", "ogb": "num-node-list.csv"}

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 from jaxwl._graphs.labels import label_codes
 from jaxwl._readers.cells import SPREADSHEET_ERROR, is_number, shown, typed
 from jaxwl._readers.files import File

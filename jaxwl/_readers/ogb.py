@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 from jaxwl._graphs import GraphSet, Places, build_graphs, offsets_of
 from jaxwl._graphs.build import check_size
 from jaxwl._readers import chunks

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from jaxwl._errors import InputError, check_choice
+from jaxwl._core.errors import InputError, check_choice
 from jaxwl._graphs.fields import Fields, Names, listed
 
 SIGNALS = ("auto", "labels", "attributes", "both", "none")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 from jaxwl._graphs.fields import Names, listed
 from jaxwl._readers.cells import is_number, shown, typed_targets
 from jaxwl._readers.files import File

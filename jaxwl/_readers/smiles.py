@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 from jaxwl._graphs import GraphSet, build_graphs
 from jaxwl._graphs.fields import Names, listed, missing_name
 from jaxwl._readers.cells import is_blank, is_number, shown, typed_targets

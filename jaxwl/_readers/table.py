@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 from jaxwl._readers.cells import SPREADSHEET_ERROR, is_number, shown
 from jaxwl._readers.files import File
 

@@ -6,9 +6,10 @@ differences of their blocks' sums. For nearly all graphs one of these puts the g
 
 import numpy as np
 
-from jaxwl._bound import block_layout
-from jaxwl._compiled import compiled, core_count, map_in_threads
-from jaxwl._rows import allowances
+from jaxwl._core.compiled import compiled
+from jaxwl._core.threads import core_count, map_in_threads
+from jaxwl._embed.bound import block_layout
+from jaxwl._embed.rows import allowances
 
 _TILE = 128  # rows that stay in the cache while all queries pass them
 
@@ -41,10 +42,7 @@ class Bounds:
             )  # fmt: skip
 
         step = max(-(-len(queries) // core_count()), 2**16 // len(self._rows), 1)
-        if step >= len(queries):
-            fill(slice(None))
-        else:
-            list(map_in_threads(fill, [slice(start, start + step) for start in range(0, len(queries), step)]))
+        list(map_in_threads(fill, [slice(start, start + step) for start in range(0, len(queries), step)]))
         return bounds, horizons
 
 

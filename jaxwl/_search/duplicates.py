@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxwl._errors import check_integer
+from jaxwl._core.errors import check_integer
+from jaxwl._core.progress import progress_bar
 from jaxwl._exact.settings import MEMORY_LIMIT, Depth, Settings
 from jaxwl._exact.survey import survey
 from jaxwl._graphs import GraphSet, concatenate
 from jaxwl._inputs import to_graph_set
-from jaxwl._progress import progress_bar
 from jaxwl._search.isomorphism import Isomorphisms
 from jaxwl._search.pruning import check_radius
 

@@ -7,22 +7,22 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from jaxwl._errors import InputError, check_integer
+from jaxwl._core.errors import InputError, check_integer
+from jaxwl._core.progress import progress_bar
+from jaxwl._core.storage import PathLike, load_record, naming_file, save_record
 from jaxwl._exact.pairs import listed_pairs
 from jaxwl._exact.settings import MEMORY_LIMIT, Settings
 from jaxwl._exact.survey import survey
 from jaxwl._graphs import GraphSet, offsets_of, ranges
 from jaxwl._inputs import to_graph_set
-from jaxwl._progress import progress_bar
 from jaxwl._search.bounds import Bounds
 from jaxwl._search.pruning import Search, check_radius, nearest, run_together, within
 from jaxwl._search.store import Store, from_arrays, joined, under
-from jaxwl._storage import PathLike, load_record, naming_file, save_record
 
 if TYPE_CHECKING:
     import jraph
 
-    from jaxwl._ensemble.ensemble import Ensemble
+    from jaxwl._embed.ensemble import Ensemble
 
 _QUERIES_TOGETHER = 256
 _BOUNDS_TOGETHER = 2**23
@@ -73,7 +73,7 @@ class Index:
         memory_limit: float = MEMORY_LIMIT,
         progress: bool | None = None,
     ) -> None:
-        from jaxwl._ensemble.ensemble import Ensemble
+        from jaxwl._embed.ensemble import Ensemble
 
         if depth is not None:
             check_integer("the depth of an index", depth)
@@ -235,7 +235,7 @@ class Index:
         cls, path: PathLike, *, memory_limit: float = MEMORY_LIMIT, progress: bool | None = None
     ) -> "Index":
         """Read what `save` wrote."""
-        from jaxwl._ensemble.ensemble import Ensemble
+        from jaxwl._embed.ensemble import Ensemble
 
         header, arrays = load_record(path, "index")
         with naming_file(path):

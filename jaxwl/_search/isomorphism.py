@@ -4,7 +4,7 @@ Every "yes" comes with a checked map of the nodes. The search has a fixed budget
 pairs end undecided where they would otherwise take exponential time.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from dataclasses import replace
 from itertools import islice
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxwl._exact.levels import leading_digits
 from jaxwl._graphs import GraphSet
-from jaxwl._refinement import graph_classes, refine, signal_classes
+from jaxwl._graphs.refinement import graph_classes, refine_until_stable, signal_classes
 from jaxwl._search.node_maps import Budget, GaveUp, find_map, node_ranks
 
 BUDGET = 200_000_000  # nodes and arcs that one comparison may visit
@@ -32,10 +32,8 @@ class Isomorphisms:
         plain = GraphSet(
             graphs.node_offsets, graphs.arc_offsets, graphs.neighbors, edge_labels=arcs, labels=nodes
         )
-        count = 0
-        for classes in islice(refine(plain, "count", edge_labels=True), _FIRST_ROUNDS):
-            if count == (count := classes.size):
-                break
+        rounds = islice(refine_until_stable(plain, "count", edge_labels=True), _FIRST_ROUNDS)
+        classes = deque(rounds, maxlen=1).pop()
         self._graphs = replace(plain, labels=classes.colors.astype(np.int64))
         self._families = graph_classes(plain, classes.colors, "count").colors.tolist()
         self._budget = budget

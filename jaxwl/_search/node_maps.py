@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from jaxwl._compiled import compiled
+from jaxwl._core.compiled import compiled
 from jaxwl._graphs import GraphSet, concatenate
-from jaxwl._refinement import refine
+from jaxwl._graphs.refinement import refine_until_stable
 
 _STEP_COST = 4_000  # what a pass over the graphs costs before its first arc
 _MAX_NESTING = 40
@@ -104,15 +104,12 @@ def _singled_out(colors: np.ndarray, nodes: list) -> np.ndarray:
 
 def _refined(pair: GraphSet, colors: np.ndarray, budget: Budget) -> np.ndarray | None:
     """The stable colours, or None as soon as the two graphs differ in them."""
-    count = 0
-    for classes in refine(replace(pair, labels=colors), "count", edge_labels=True):
+    for classes in refine_until_stable(replace(pair, labels=colors), "count", edge_labels=True):
         budget.spend(pair, 1 if pair.edge_labels is None else 4)
         mine, theirs = (np.bincount(half, minlength=classes.size) for half in classes.colors.reshape(2, -1))
         if (mine != theirs).any():
-            break
-        if count == (count := classes.size):
-            return classes.colors
-    return None
+            return None
+    return classes.colors
 
 
 def _at_broken_arcs(g: GraphSet, h: GraphSet, image: np.ndarray) -> np.ndarray:

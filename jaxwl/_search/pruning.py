@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from jaxwl._errors import InputError
+from jaxwl._core.errors import InputError
 from jaxwl._graphs import offsets_of
 
 

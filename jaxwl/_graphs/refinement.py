@@ -1,0 +1,216 @@
+"""Colour refinement across a whole set: nodes share a colour when their computation trees are equal."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from jaxwl._core.compiled import compiled
+from jaxwl._graphs import GraphSet
+
+# "mass": a neighbour weighs w·m, as in the distances. "count": w·m·n, so 1 in a plain graph, as in 1-WL.
+Weighting: TypeAlias = Literal["mass", "count"]
+
+
+class Classes(NamedTuple):
+    """Rows sorted into classes by their own key and their weighted multiset of keys.
+
+    Classes are numbered by first appearance. Class `c` has the multiset `keys[offsets[c]:offsets[c + 1]]`,
+    whose keys are distinct and in no set order.
+    """
+
+    colors: np.ndarray  # int32 (rows,): the class of each row
+    first_rows: np.ndarray  # int32 (classes,)
+    parents: np.ndarray  # int32 (classes,): the own key; in refinement, the colour one round before
+    offsets: np.ndarray  # int64 (classes + 1,)
+    keys: np.ndarray  # int32 (entries,): in refinement, neighbours' colours one round before
+    weights: np.ndarray  # float64 (entries,)
+    edge_labels: np.ndarray | None = None  # int64 (entries,), where refinement used them
+
+    @property
+    def size(self) -> int:
+        return len(self.parents)
+
+
+def group_multisets(
+    own_keys: np.ndarray,
+    offsets: np.ndarray,
+    keys: np.ndarray,
+    weights: np.ndarray | None = None,
+    divisors: np.ndarray | None = None,
+) -> Classes:
+    """Classes of CSR rows. Keys are small non-negative integers; a key weighs its sum over the row's divisor.
+
+    Hashes only find candidates: rows merge after a full comparison. Weights count as equal when they agree
+    to 44 bits, so that thirds of a mass add up to it.
+    """
+    unused = np.empty(0)
+    return Classes(
+        *_group(
+            _loop_input(own_keys, np.int32),
+            _loop_input(offsets, np.int64),
+            _loop_input(keys, np.int32),
+            unused if weights is None else _loop_input(weights, np.float64),
+            unused if divisors is None else _loop_input(divisors, np.float64),
+            int(keys.max(initial=0)) + 1,
+        )
+    )
+
+
+def _loop_input(array: np.ndarray, dtype: type) -> np.ndarray:
+    """One layout for every caller, since Numba compiles afresh for each."""
+    return np.require(array, dtype, ["C", "W"])
+
+
+def signal_classes(graphs: GraphSet) -> Classes:
+    """Round 0: nodes with equal labels and attributes. `first_rows` finds each class's signal."""
+    own: np.ndarray = np.zeros(graphs.node_count, np.int32)
+    if graphs.labels is not None:
+        own = np.searchsorted(np.unique(graphs.labels), graphs.labels).astype(np.int32)
+    if graphs.attributes is not None:
+        table = np.ascontiguousarray(np.column_stack([own, graphs.attributes + 0.0]))  # -0.0 becomes 0.0
+        own = np.unique(table.view(f"V{table.shape[1] * 8}").ravel(), return_inverse=True)[1]
+    return group_multisets(own, np.zeros(len(own) + 1, np.int64), own[:0])
+
+
+def refine(graphs: GraphSet, weighting: Weighting, *, edge_labels: bool = False) -> Iterator[Classes]:
+    """The classes of nodes after 0, 1, 2, ... rounds, without end. Each round splits the one before."""
+    weights, divisors = graphs.weights, None
+    if graphs.masses is not None:
+        weights = graphs.arc_weights() * graphs.masses[graphs.neighbors]
+        if weighting == "count":
+            divisors = np.repeat(1 / graphs.sizes, graphs.sizes)
+    elif weighting == "mass":
+        divisors = np.repeat(graphs.sizes.astype(np.float64), graphs.sizes)
+    codes = None
+    if edge_labels and graphs.edge_labels is not None and len(graphs.edge_labels):
+        codes = np.unique(graphs.edge_labels)
+        kinds = np.searchsorted(codes, graphs.edge_labels)
+
+    level = signal_classes(graphs)
+    while True:
+        yield level
+        keys = level.colors.take(graphs.neighbors)
+        if codes is not None:
+            pairs, keys = np.unique(keys * np.int64(len(codes)) + kinds, return_inverse=True)
+        level = group_multisets(level.colors, graphs.arc_offsets, keys, weights, divisors)
+        if codes is not None:
+            colors, entry_kinds = np.divmod(pairs[level.keys], len(codes))
+            level = level._replace(keys=colors.astype(np.int32), edge_labels=codes[entry_kinds])
+
+
+def refine_until_stable(
+    graphs: GraphSet, weighting: Weighting, *, edge_labels: bool = False
+) -> Iterator[Classes]:
+    """The classes of round 0, and of every round that splits a class. The last ones are stable."""
+    count = -1
+    for level in refine(graphs, weighting, edge_labels=edge_labels):
+        if level.size == count:
+            return
+        count = level.size
+        yield level
+
+
+def graph_classes(graphs: GraphSet, colors: np.ndarray, weighting: Weighting = "mass") -> Classes:
+    """Classes of graphs by their distribution of node colours, which the multisets hold as masses.
+
+    Under "count", graphs of different sizes stay apart.
+    """
+    own = graphs.sizes if weighting == "count" else np.zeros(len(graphs), np.int32)
+    divisors = graphs.sizes if graphs.masses is None else None
+    return group_multisets(own, graphs.node_offsets, colors, graphs.masses, divisors)
+
+
+@compiled(inline="always")
+def _scatter(value: np.uint64) -> np.uint64:
+    value = (value ^ (value >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
+    value = (value ^ (value >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
+    return value ^ (value >> np.uint64(32))
+
+
+@compiled(inline="always")
+def _leading_bits(bits: np.uint64) -> np.uint64:
+    return (bits + np.uint64(256)) >> np.uint64(9)
+
+
+@compiled
+def _group(
+    own_keys: np.ndarray,
+    offsets: np.ndarray,
+    keys: np.ndarray,
+    weights: np.ndarray,
+    divisors: np.ndarray,
+    key_count: int,
+) -> tuple[np.ndarray, ...]:
+    rows = len(own_keys)
+    colors, first_rows, parents = np.empty(rows, np.int32), np.empty(rows, np.int32), np.empty(rows, np.int32)
+    class_offsets, hashes = np.empty(rows + 1, np.int64), np.empty(rows, np.uint64)
+    # A row's multiset is drafted after the last class's, and stays there if its class is new.
+    class_keys, class_weights = np.empty(len(keys), np.int32), np.empty(len(keys))
+    weight_bits = class_weights.view(np.uint64)
+    lost = np.empty(len(weights))
+    entry_of = np.zeros(key_count, np.int64)
+    slots = 4
+    while slots < 2 * rows:
+        slots *= 2
+    table = np.zeros(slots, np.int32)  # class + 1, by open addressing
+    count = start = class_offsets[0] = 0
+
+    for row in range(rows):
+        end = start
+        for at in range(offsets[row], offsets[row + 1]):
+            key = keys[at]
+            entry = entry_of[key]
+            if entry < start or entry >= end or class_keys[entry] != key:
+                entry = entry_of[key] = end
+                class_keys[entry], class_weights[entry] = key, 0.0
+                if len(weights):
+                    lost[entry - start] = 0.0
+                end += 1
+            if len(weights):  # a compensated sum, so that the order of the row does not show
+                before = class_weights[entry]
+                class_weights[entry] = total = before + weights[at]
+                added = total - before
+                lost[entry - start] += (before - (total - added)) + (weights[at] - added)
+            else:
+                class_weights[entry] += 1.0
+
+        digest = _scatter(np.uint64(own_keys[row]) + np.uint64(1))
+        for entry in range(start, end):
+            if len(weights):
+                class_weights[entry] += lost[entry - start]
+            if len(divisors):
+                class_weights[entry] /= divisors[row]
+            spread_key = np.uint64(class_keys[entry]) * np.uint64(0xD6E8FEB86659FD93)
+            digest += _scatter(spread_key + _leading_bits(weight_bits[entry]))
+
+        slot = np.int64(digest >> np.uint64(1)) & (slots - 1)
+        while table[slot]:
+            color = table[slot] - 1
+            if hashes[color] == digest and parents[color] == own_keys[row]:
+                same = class_offsets[color + 1] - class_offsets[color] == end - start
+                for theirs in range(class_offsets[color], class_offsets[color + 1]):
+                    mine = entry_of[class_keys[theirs]]
+                    same = (
+                        same
+                        and start <= mine < end
+                        and class_keys[mine] == class_keys[theirs]
+                        and _leading_bits(weight_bits[mine]) == _leading_bits(weight_bits[theirs])
+                    )
+                if same:
+                    break
+            slot = (slot + 1) & (slots - 1)
+        if not table[slot]:
+            first_rows[count], parents[count], hashes[count] = row, own_keys[row], digest
+            count += 1
+            table[slot] = count
+            start = class_offsets[count] = end
+        colors[row] = table[slot] - 1
+    return (
+        colors,
+        first_rows[:count],
+        parents[:count],
+        class_offsets[: count + 1],
+        class_keys[:start],
+        class_weights[:start],
+    )

@@ -1,1 +1,0 @@
-"""Closeness by trees: homomorphism densities, and the tree distance."""
