@@ -57,7 +57,13 @@ def _best_plan(a: np.ndarray, b: np.ndarray, gain: np.ndarray) -> float:
 
 
 def distance(
-    g: Any, h: Any, depth: int | float | str = 3, metric: str = "wasserstein", *, tolerance: float = 1e-9
+    g: Any,
+    h: Any,
+    depth: int | float | str = 3,
+    metric: str = "wasserstein",
+    *,
+    aggregation: str = "normalized",
+    tolerance: float = 1e-9,
 ) -> float:
     """δW or δP between two graphs, at an integer depth, at `"stable"`, or at `inf` within `tolerance`.
 
@@ -69,7 +75,7 @@ def distance(
     between = measures[check_choice("metric", metric, measures)]
     g, h = to_one_graph(g, "g"), to_one_graph(h, "h")
     g.signals.require(h.signals, "g", "h")
-    alpha, beta = (graph.adjacency() * graph.node_masses() for graph in (g, h))  # row u is α_u
+    alpha, beta = (_neighbor_measures(graph, aggregation) for graph in (g, h))
 
     def next_ground(ground: np.ndarray) -> np.ndarray:
         return np.maximum(ground, [[between(a, b, ground) for b in beta] for a in alpha])
@@ -86,10 +92,20 @@ def distance(
                 break
         ground = supremum
     else:
-        rounds = _splitting_rounds(g, h) + 3 if depth == "stable" else check_integer("depth", depth)
+        rounds = (
+            _splitting_rounds(g, h, aggregation) + 3 if depth == "stable" else check_integer("depth", depth)
+        )
         for _ in range(rounds):
             ground = next_ground(ground)
     return float(between(g.node_masses(), h.node_masses(), ground))
+
+
+def _neighbor_measures(graph: GraphSet, aggregation: str) -> np.ndarray:
+    """Row u is α_u."""
+    weights = graph.adjacency()
+    if check_choice("aggregation", aggregation, ("normalized", "local")) == "local":
+        return weights / (1 + weights.sum(axis=1, keepdims=True))
+    return weights * graph.node_masses()
 
 
 def _signal_distances(g: GraphSet, h: GraphSet) -> np.ndarray:
@@ -102,9 +118,9 @@ def _signal_distances(g: GraphSet, h: GraphSet) -> np.ndarray:
     return ground
 
 
-def _splitting_rounds(g: GraphSet, h: GraphSet) -> int:
+def _splitting_rounds(g: GraphSet, h: GraphSet, aggregation: str) -> int:
     """The last round that splits a colour class of the two graphs together."""
-    alpha = block_diag(*(graph.adjacency() * graph.node_masses() for graph in (g, h)))
+    alpha = block_diag(*(_neighbor_measures(graph, aggregation) for graph in (g, h)))
     alike = np.block([[_signal_distances(x, y) == 0 for y in (g, h)] for x in (g, h)])
     rounds = 0
     while True:

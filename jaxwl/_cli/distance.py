@@ -11,6 +11,7 @@ from jaxwl._cli.inputs import InputPath, load, with_input_options
 from jaxwl._cli.models import make_ensemble
 from jaxwl._cli.output import Format, FormatOption, note
 from jaxwl._cli.pairs import (
+    Aggregation,
     AnyDepth,
     BoundOnly,
     MemoryLimit,
@@ -38,6 +39,7 @@ def distance(
     ] = None,
     depth: AnyDepth = "3",
     metric: Annotated[str, typer.Option(help="wasserstein (δW) or prokhorov (δP).")] = "wasserstein",
+    aggregation: Aggregation = "normalized",
     tolerance: Annotated[float, typer.Option(help="The error allowed at --depth inf.")] = 1e-9,
     pair: Annotated[
         tuple[str, str] | None, typer.Option(help="Compare only the graphs with these two ids.")
@@ -64,7 +66,7 @@ def distance(
     from jaxwl._exact.settings import Settings
     from jaxwl._jobs.distances import cluster_distances, write_distances
 
-    settings = Settings(parse_depth(depth), metric, tolerance, memory_limit * 1e9)
+    settings = Settings(parse_depth(depth), metric, tolerance, memory_limit * 1e9, aggregation)
     if bound_only and (settings.rounds is None or metric != "wasserstein"):
         raise InputError(
             "--bound-only bounds δW at an integer depth; leave out --metric, or give such a --depth"
@@ -106,6 +108,7 @@ def distance(
         header = {
             "depth": str(settings.depth),
             "metric": metric,
+            "aggregation": aggregation,
             "bound_only": bound_only,
             "signals": graphs.signals,
         }
@@ -122,7 +125,7 @@ def distance(
 
     print_pairs(("graph", "other", "lower_bound" if bound_only else "distance"), rows(), form)
     if not bound_only and (matrix == 0).sum() > len(graphs) * (others is None):
-        explain_zero(settings.depth)
+        explain_zero(settings.depth, aggregation)
 
 
 def _matrix(
@@ -133,7 +136,9 @@ def _matrix(
     if not bound_only:
         return pairwise_distances(graphs, others, **vars(settings))
     check_pair_count(len(graphs) * len(others or graphs))
-    ensemble = make_ensemble(depth=settings.rounds)
+    ensemble = make_ensemble(
+        depth=settings.rounds, aggregation="local" if settings.aggregation == "local" else None
+    )
     return ensemble.lower_bound(ensemble.embed(graphs), others and ensemble.embed(others))
 
 

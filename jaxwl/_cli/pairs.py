@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from jaxwl._graphs import GraphSet
 
 AnyDepth = Annotated[str, typer.Option(help="Rounds of message passing: an integer, stable or inf.")]
+Aggregation = Annotated[
+    str, typer.Option(help="normalized (the paper's distance) or local (ignores size; for sparse graphs).")
+]
 MemoryLimit = Annotated[float, typer.Option(help="Refuse a pair whose tables need more than this many GB.")]
 BoundOnly = Annotated[
     bool,
@@ -35,10 +38,11 @@ def parse_depth(text: str) -> "Depth":
         raise InputError(f"--depth must be an integer, stable or inf, not {text!r}") from None
 
 
-def explain_zero(depth: "Depth") -> None:
+def explain_zero(depth: "Depth", aggregation: str = "normalized") -> None:
     scope = f"depth {depth}" if isinstance(depth, int) else "any depth"
+    divisor = "1 plus the degree" if aggregation == "local" else "the node count"
     note(
-        f"Distance 0 means that no MPNN of this kind (sums divided by the node count) and of {scope} can tell "
+        f"Distance 0 means that no MPNN of this kind (sums divided by {divisor}) and of {scope} can tell "
         "two graphs apart. They need not be isomorphic."
     )
 

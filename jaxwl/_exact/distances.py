@@ -24,6 +24,7 @@ def distance(
     depth: Depth = 3,
     metric: str = "wasserstein",
     *,
+    aggregation: str = "normalized",
     tolerance: float = TOLERANCE,
     memory_limit: float = MEMORY_LIMIT,
     progress: bool | None = None,
@@ -31,13 +32,15 @@ def distance(
     """The exact distance δW or δP between two graphs, from 0 to 1.
 
     D_0 compares node signals, D_{t+1}(u, v) = max(D_t(u, v), W(α_u, α_v)) under the ground distance D_t, and
-    δW = W(m_G, m_H) under D_depth. Here α_u puts weight·mass on each neighbour of u, and m holds the node
+    δW = W(m_G, m_H) under D_depth. Here α_u is a measure on the neighbours of u, and m holds the node
     masses. δP has the Prokhorov distance for W. After Böker, Levie, Huang, Villar and Morris (2023).
 
     Args:
         depth: an integer; "stable", three rounds past the last that splits a colour class of the pair; or
             `math.inf`, for the ground distance sup over h of D_h / h.
         metric: "wasserstein" or "prokhorov".
+        aggregation: what α_u puts on a neighbour x. The paper's "normalized" puts w(u, x)·m(x). "local" puts
+            w(u, x) / (1 + Σ_y w(u, y)), which ignores size and suits sparse graphs.
         tolerance: how far below the true value the result at `depth=math.inf` may lie.
         memory_limit: bytes for the solver's tables. A pair that needs more is refused before any solve.
         progress: whether to show a bar. By default one appears on a terminal when the run is slow.
@@ -47,8 +50,10 @@ def distance(
     0.125
     >>> distance(nx.complete_bipartite_graph(2, 2), nx.complete_bipartite_graph(3, 3), depth="stable")
     0.0
+    >>> distance(nx.cycle_graph(5), nx.cycle_graph(500), aggregation="local")
+    0.0
     """
-    settings, (g, h) = Settings(depth, metric, tolerance, memory_limit), _comparable(g, h)
+    settings, (g, h) = Settings(depth, metric, tolerance, memory_limit, aggregation), _comparable(g, h)
     only = np.zeros(1, np.int64)
     with _solving(100, progress) as advance:
         return float(listed_pairs(g, only, h, only, settings, advance)[0])
@@ -60,6 +65,7 @@ def pairwise_distances(
     depth: Depth = 3,
     metric: str = "wasserstein",
     *,
+    aggregation: str = "normalized",
     tolerance: float = TOLERANCE,
     memory_limit: float = MEMORY_LIMIT,
     progress: bool | None = None,
@@ -74,7 +80,7 @@ def pairwise_distances(
            [0.125, 0.   , 0.25 ],
            [0.125, 0.25 , 0.   ]])
     """
-    settings = Settings(depth, metric, tolerance, memory_limit)
+    settings = Settings(depth, metric, tolerance, memory_limit, aggregation)
     graphs, others = to_graph_set(graphs), None if others is None else to_graph_set(others)
     if others is not None and len(graphs) and len(others):
         graphs.signals.require(others.signals, "graphs", "others")
@@ -92,6 +98,7 @@ def node_coupling(
     depth: Depth = 3,
     metric: str = "wasserstein",
     *,
+    aggregation: str = "normalized",
     tolerance: float = TOLERANCE,
     memory_limit: float = MEMORY_LIMIT,
     progress: bool | None = None,
@@ -106,7 +113,7 @@ def node_coupling(
     >>> found.distance, found.g_nodes.tolist(), found.h_nodes.tolist()
     (0.0, [0, 1, 2], [1, 0, 2])
     """
-    settings, (g, h) = Settings(depth, metric, tolerance, memory_limit), _comparable(g, h)
+    settings, (g, h) = Settings(depth, metric, tolerance, memory_limit, aggregation), _comparable(g, h)
     with _solving(100, progress) as advance:
         return couple(g, h, settings, advance)
 

@@ -14,7 +14,7 @@ import numpy as np
 from jaxwl._core.compiled import compiled
 from jaxwl._exact.native import UNIT
 from jaxwl._graphs import GraphSet
-from jaxwl._graphs.refinement import Classes, _scatter, group_multisets, refine
+from jaxwl._graphs.refinement import Classes, Weighting, _scatter, group_multisets, refine
 
 
 class Measures(NamedTuple):
@@ -41,14 +41,14 @@ class Level(NamedTuple):
     scores: np.ndarray  # (classes,) near classes have near scores, so this order is a good first plan
 
 
-def levels(graphs: GraphSet, blocks: np.ndarray) -> Iterator[Level]:
+def levels(graphs: GraphSet, blocks: np.ndarray, weighting: Weighting) -> Iterator[Level]:
     """Rounds 0, 1, 2, ... without end. Block `b` holds the graphs `blocks[b]` to `blocks[b + 1]`."""
     first_nodes = graphs.node_offsets[blocks]
     own = np.repeat(np.arange(len(blocks) - 1), first_nodes[1:] - first_nodes[:-1])
     labels = np.zeros(graphs.node_count, np.int64) if graphs.labels is None else graphs.labels
     if graphs.labels is not None:
         own = own * graphs.node_count + np.searchsorted(np.unique(labels), labels)
-    rounds = refine(replace(graphs, labels=own), "mass")
+    rounds = refine(replace(graphs, labels=own), weighting)
 
     classes = next(rounds)
     firsts = classes.first_rows

@@ -27,8 +27,8 @@ def all_pairs(graphs: GraphSet, others: GraphSet | None, settings: Settings, adv
     out = np.zeros((len(graphs), len(others)))
     if not out.size:
         return out
-    mine = survey(graphs, settings.rounds)
-    theirs = mine if square else survey(others, settings.rounds)
+    mine = survey(graphs, settings)
+    theirs = mine if square else survey(others, settings)
     if square and len(mine.firsts) == 1:
         advance(1)
         return out
@@ -106,7 +106,7 @@ def listed_pairs(
 
 def checked_entries(graphs: GraphSet, row: int, others: GraphSet, column: int, settings: Settings) -> int:
     """The most pairs of classes that two graphs can have. Refuses them if they are too many."""
-    mine, theirs = survey(graphs.take([row]), settings.rounds), survey(others.take([column]), settings.rounds)
+    mine, theirs = survey(graphs.take([row]), settings), survey(others.take([column]), settings)
     place = _place(graphs, row, others, column) if len(graphs) * len(others) > 1 else "the two graphs"
     settings.check_memory(int(mine.class_counts[0]), int(theirs.class_counts[0]), place)
     return int(mine.class_limits[0]) * int(theirs.class_limits[0])

@@ -51,7 +51,7 @@ class Rounds:
         settings = self.settings
         last = math.inf if settings.rounds is None else settings.rounds
         stable_depths = self._stable_depths() if settings.depth == "stable" else None
-        stream = levels(self.graphs, self.blocks)
+        stream = levels(self.graphs, self.blocks, settings.weighting)
         level = next(stream)
         tasks, size = self._tasks(level.starts, level.starts)
         table = np.zeros(size)
@@ -165,7 +165,7 @@ class Rounds:
         (left,), (right,) = self.left, self.right
         rows, columns = (slice(self.blocks[block], self.blocks[block + 1]) for block in (left, right))
         depths, before = np.full(sizes[left] * sizes[right], 3), None
-        for classes in refine(self.graphs, "mass"):
+        for classes in refine(self.graphs, self.settings.weighting):
             held = graph_classes(self.graphs, classes.colors)
             holds = np.zeros((held.size, classes.size), np.float32)
             holds[np.repeat(np.arange(held.size), np.diff(held.offsets)), held.keys] = 1

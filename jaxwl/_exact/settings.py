@@ -3,13 +3,17 @@
 import math
 from dataclasses import dataclass
 from numbers import Real
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from jaxwl._core.errors import InputError, check_choice, check_integer
+
+if TYPE_CHECKING:
+    from jaxwl._graphs.refinement import Weighting
 
 Depth: TypeAlias = int | float | Literal["stable"]
 
 METRICS = ("wasserstein", "prokhorov")
+AGGREGATIONS = ("normalized", "local")
 MAX_DEPTH = 1_000_000
 TOLERANCE = 1e-9
 MEMORY_LIMIT = 4e9
@@ -21,9 +25,11 @@ class Settings:
     metric: str = "wasserstein"
     tolerance: float = TOLERANCE
     memory_limit: float = MEMORY_LIMIT
+    aggregation: str = "normalized"
 
     def __post_init__(self) -> None:
         check_choice("metric", self.metric, METRICS)
+        check_choice("aggregation", self.aggregation, AGGREGATIONS)
         if not isinstance(self.depth, Real | str) or self.depth not in ("stable", math.inf):
             if isinstance(self.depth, str):
                 raise InputError(f'depth must be an integer, "stable" or math.inf, not {self.depth!r}')
@@ -37,6 +43,11 @@ class Settings:
     def rounds(self) -> int | None:
         """The depth, if it is the same for every pair."""
         return None if self.depth in ("stable", math.inf) else int(self.depth)
+
+    @property
+    def weighting(self) -> "Weighting":
+        """The colour refinement whose classes are the nodes at distance 0."""
+        return "local" if self.aggregation == "local" else "mass"
 
     @property
     def entry_bytes(self) -> int:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxwl._exact.settings import Settings
 from jaxwl._graphs import GraphSet
 from jaxwl._graphs.refinement import graph_classes, refine_until_stable
 
@@ -18,9 +19,10 @@ class Survey(NamedTuple):
     class_limits: np.ndarray  # (kinds,) the most that there can be, if the survey was cut short
 
 
-def survey(graphs: GraphSet, rounds: int | None, *, patience: int | None = _PATIENCE) -> Survey:
-    """Refine for `rounds` rounds, or until nothing splits. If `patience` ends first, no graphs merge."""
-    for done, classes in enumerate(refine_until_stable(graphs, "mass")):  # noqa: B007
+def survey(graphs: GraphSet, settings: Settings, *, patience: int | None = _PATIENCE) -> Survey:
+    """Refine to the depth, or until nothing splits. If `patience` ends first, no graphs merge."""
+    rounds = settings.rounds
+    for done, classes in enumerate(refine_until_stable(graphs, settings.weighting)):  # noqa: B007
         if done in (rounds, patience):
             break
     finished = done == rounds or done != patience

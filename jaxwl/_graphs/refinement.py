@@ -8,8 +8,9 @@ import numpy as np
 from jaxwl._core.compiled import compiled
 from jaxwl._graphs import GraphSet
 
-# "mass": a neighbour weighs w·m, as in the distances. "count": w·m·n, so 1 in a plain graph, as in 1-WL.
-Weighting: TypeAlias = Literal["mass", "count"]
+# What a neighbour weighs. "mass": w·m, as in the paper's distances. "local": w / (1 + Σw), as in the local ones.
+# "count": w·m·n, so 1 in a plain graph, as in 1-WL.
+Weighting: TypeAlias = Literal["mass", "local", "count"]
 
 
 class Classes(NamedTuple):
@@ -73,10 +74,21 @@ def signal_classes(graphs: GraphSet) -> Classes:
     return group_multisets(own, np.zeros(len(own) + 1, np.int64), own[:0])
 
 
+def _weighted_degrees(graphs: GraphSet) -> np.ndarray:
+    """Each node's total edge weight, summed so that the order of its neighbours does not show."""
+    degrees = graphs.degrees.astype(np.float64)
+    if graphs.weights is not None:
+        nodes, one_key = np.arange(graphs.node_count), np.zeros_like(graphs.neighbors)
+        degrees[degrees > 0] = group_multisets(nodes, graphs.arc_offsets, one_key, graphs.weights).weights
+    return degrees
+
+
 def refine(graphs: GraphSet, weighting: Weighting, *, edge_labels: bool = False) -> Iterator[Classes]:
     """The classes of nodes after 0, 1, 2, ... rounds, without end. Each round splits the one before."""
     weights, divisors = graphs.weights, None
-    if graphs.masses is not None:
+    if weighting == "local":
+        divisors = 1 + _weighted_degrees(graphs)
+    elif graphs.masses is not None:
         weights = graphs.arc_weights() * graphs.masses[graphs.neighbors]
         if weighting == "count":
             divisors = np.repeat(1 / graphs.sizes, graphs.sizes)

@@ -63,6 +63,7 @@ def write_distances(
     others: Any = None,
     depth: Depth = 3,
     metric: str = "wasserstein",
+    aggregation: str = "normalized",
     tolerance: float = TOLERANCE,
     memory_limit: float = MEMORY_LIMIT,
     block_size: int = BLOCK_GRAPHS,
@@ -81,11 +82,12 @@ def write_distances(
     ShardSummary(graphs=3, shards=3, resumed=0)
     [0.0, 0.125, 0.125]
     """
-    settings = Settings(depth, metric, tolerance, memory_limit)
+    settings = Settings(depth, metric, tolerance, memory_limit, aggregation)
     graphs, others, grid = _prepared(graphs, others, block_size)
     job = {
         "input": [graphs_digest(side) for side in (graphs, others) if side is not None],
         "settings": {"depth": str(settings.depth), "metric": metric, "tolerance": tolerance},
+        "aggregation": aggregation,
         **grid._asdict(),
     }
     with connected(scheduler) as client, open_job(folder, _KIND, job, overwrite=overwrite) as stored:

@@ -66,7 +66,7 @@ def _equivalents(
     both: GraphSet, count: int, start: int, settings: Settings
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each of the first `count` graphs, the graphs from `start` on that are of its kind."""
-    kinds = survey(both, settings.rounds, patience=None).kinds
+    kinds = survey(both, settings, patience=None).kinds
     members, zeros = np.argsort(kinds[start:], kind="stable"), np.zeros(len(both))
     lows, highs = (np.searchsorted(kinds[start:][members], kinds[:count], side) for side in ("left", "right"))
     return [

@@ -206,7 +206,7 @@ class Index:
         return graphs
 
     def _embedded(self, graphs: GraphSet) -> Store:
-        kinds, firsts, *_ = survey(graphs, self.depth)
+        kinds, firsts, *_ = survey(graphs, self._settings)
         distinct = graphs if len(firsts) == len(graphs) else graphs.take(firsts)
         return Store(graphs, kinds, firsts, self._ensemble.embed(distinct, progress=self._progress))
 
