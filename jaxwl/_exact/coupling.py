@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jaxwl._core.compiled import compiled
-from jaxwl._core.threads import map_in_threads, stop_flag
+from jaxwl._core.threads import stop_flag
 from jaxwl._exact.levels import graph_measures
-from jaxwl._exact.native import UNIT, pointer
-from jaxwl._exact.network_simplex import NODE_ARRAYS, cost_scale, network_simplex
+from jaxwl._exact.native import UNIT
 from jaxwl._exact.pairs import checked_entries
 from jaxwl._exact.rounds import Advance, Rounds
 from jaxwl._exact.settings import Settings
+from jaxwl._exact.transport import optimal_flows, whole_masses
 from jaxwl._graphs import GraphSet, concatenate
 
 _NOISE = 1e-13  # a smaller match is left over from rounding
@@ -55,19 +54,12 @@ def couple(g: GraphSet, h: GraphSet, settings: Settings, advance: Advance) -> Co
         cost /= min(cost.shape) + 1
         cost += cost > (distance + 10 * _NOISE) / (min(cost.shape) + 1)
         cost /= 2
-    cost *= cost_scale.py_func(*cost.shape)
     (supply, g_queues), (demand, h_queues) = _holdings(g, g_classes), _holdings(h, h_classes)
-    tree = np.empty((NODE_ARRAYS, len(rows) + len(columns)), np.int64)
-    list(
-        map_in_threads(
-            lambda cost: _solve(supply, demand, cost, tree, stop), [cost.astype(np.int64)], stop=stop
-        )
-    )
 
     matches = []
-    for node, (parent, flow) in enumerate(tree[:2].T.tolist()):
+    for row, column, flow in np.transpose(optimal_flows(supply, demand, cost)).tolist():
         while flow:
-            ends = g_queues[min(node, parent)], h_queues[max(node, parent) - len(rows)]
+            ends = g_queues[row], h_queues[column]
             moved = min(flow, ends[0][0][1], ends[1][0][1])
             if moved > _NOISE * UNIT:
                 matches.append((ends[0][0][0], ends[1][0][0], moved))
@@ -83,26 +75,10 @@ def couple(g: GraphSet, h: GraphSet, settings: Settings, advance: Advance) -> Co
 
 def _holdings(graph: GraphSet, classes: np.ndarray) -> tuple[np.ndarray, list[deque[list[int]]]]:
     """The mass of each class, and its nodes with their masses, as integers that sum to UNIT exactly."""
-    masses = np.maximum(graph.node_masses() * UNIT, 1).astype(np.int64)
-    masses[masses.argmax()] += int(UNIT) - masses.sum()
+    masses = whole_masses(graph.node_masses())
     totals = np.zeros(classes.max() + 1, np.int64)
     np.add.at(totals, classes, masses)
     queues: list[deque[list[int]]] = [deque() for _ in totals]
     for node, (color, mass) in enumerate(zip(classes.tolist(), masses.tolist(), strict=True)):
         queues[color].append([node, mass])
     return totals, queues
-
-
-@compiled
-def _solve(
-    supply: np.ndarray, demand: np.ndarray, cost: np.ndarray, tree: np.ndarray, stop: np.ndarray
-) -> None:
-    network_simplex(
-        pointer(supply),
-        len(supply),
-        pointer(demand),
-        len(demand),
-        pointer(cost),
-        pointer(tree),
-        pointer(stop),
-    )

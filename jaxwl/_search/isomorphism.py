@@ -49,6 +49,13 @@ class Isomorphisms:
         leaders = frozenset((self._leader(first), self._leader(second)))
         return None if leaders in self._undecided else len(leaders) == 1
 
+    def classes(self) -> np.ndarray:
+        """For each graph, the position of the first that is known to be isomorphic to it."""
+        classes, counts = np.arange(len(self._families)), np.bincount(self._families)
+        for position in np.flatnonzero(counts[self._families] > 1).tolist():
+            classes[position] = self._leader(position)
+        return classes
+
     def _leader(self, position: int) -> int:
         if position not in self._leader_of:
             graph, family = self._graphs.slice(position, position + 1), self._families[position]

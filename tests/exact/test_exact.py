@@ -17,6 +17,7 @@ import jaxwl
 from jaxwl import InputError, distance, node_coupling, pairwise_distances, reference
 from jaxwl._core import threads
 from jaxwl._exact import pairs, rounds
+from jaxwl._exact.transport import optimal_plan
 from tests.random_graphs import (
     KINDS,
     blown_up,
@@ -201,6 +202,14 @@ def test_couplings_attain_the_distance(metric, graphs, depth):
         assert found.masses @ found.costs == pytest.approx(found.distance, abs=1e-11)
     else:
         assert found.masses[found.costs > found.distance + 1e-11].sum() <= found.distance + 1e-11
+
+
+def test_a_plan_costs_what_the_linear_program_does():
+    rng = np.random.default_rng(0)
+    supply, demand, costs = rng.dirichlet(np.ones(9)), np.full(7, 1 / 7), rng.random((7, 9)).T
+    rows, columns, masses = optimal_plan(supply, demand, costs)
+    assert masses @ costs[rows, columns] == pytest.approx(reference.wasserstein(supply, demand, costs))
+    np.testing.assert_allclose(np.bincount(rows, masses), supply)
 
 
 def test_a_coupling_recovers_a_relabelling():

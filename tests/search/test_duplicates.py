@@ -105,6 +105,12 @@ def test_hard_pairs_of_brec(data):
         assert (isomorphic(g, shuffled(h)), isomorphic(g, shuffled(g))) == (False, True), pair
 
 
+def test_classes_name_the_first_isomorphic_graph():
+    hexagon, triangles = nx.cycle_graph(6), nx.circulant_graph(6, [2])
+    graphs = [hexagon, nx.path_graph(6), triangles, shuffled(hexagon), shuffled(triangles)]
+    assert Isomorphisms(to_graph_set(graphs)).classes().tolist() == [0, 1, 2, 0, 2]
+
+
 def test_a_spent_budget_is_unknown_and_never_a_guess():
     graph = nx.random_regular_graph(4, 50, 0)
     assert Isomorphisms(to_graph_set([graph, shuffled(graph)]), budget=10).between(0, 1) is None
