@@ -10,6 +10,7 @@ from jaxwl._core.errors import InputError
 from jaxwl._core.threads import map_in_threads
 from jaxwl._graphs.graph_set import offsets_of
 from jaxwl._graphs.labels import set_codes
+from jaxwl._graphs.weights import IGNORE_WEIGHTS, NEGLIGIBLE, differ
 
 Values: TypeAlias = dict[str, np.ndarray]
 
@@ -73,7 +74,7 @@ def undirected_arcs(
     if not symmetrize and np.any(directed):
         lonely = ~np.isin(backward, forward, kind="sort") & directed
         if "weights" in values:
-            lonely &= values["weights"] > 0
+            lonely &= values["weights"] > NEGLIGIBLE
         if lonely.any():
             raise InputError(
                 f"{place(int(lonely.argmax()))}: the graph is not symmetric, as this arc has no reverse; "
@@ -93,7 +94,7 @@ def undirected_arcs(
         merged["edge_labels"] = _merged_labels(values["edge_labels"][edges], firsts)
     if "weights" in values:
         weights = values["weights"][edges]
-        if not symmetrize and (uneven := ~firsts[1:] & (weights[1:] != weights[:-1])).any():
+        if not symmetrize and (uneven := ~firsts[1:] & differ(weights[1:], weights[:-1])).any():
             raise _conflict(weights, edges, int(uneven.argmax()), place, _TAKE_LARGER)
         merged["weights"] = np.maximum.reduceat(weights, np.flatnonzero(firsts))
         present = merged["weights"] > 0
@@ -121,7 +122,7 @@ def _mirrors(forward: np.ndarray, backward: np.ndarray, values: Values) -> bool:
 def _check_repeats(keys: np.ndarray, weights: np.ndarray, place: Callable[[int], str]) -> None:
     edges = np.argsort(keys)
     keys, weights = keys[edges], weights[edges]
-    if (conflicts := (keys[1:] == keys[:-1]) & (weights[1:] != weights[:-1])).any():
+    if (conflicts := (keys[1:] == keys[:-1]) & differ(weights[1:], weights[:-1])).any():
         raise _conflict(weights, edges, int(conflicts.argmax()), place, "merge the repeats")
 
 
@@ -131,7 +132,7 @@ def _conflict(
     low, high = sorted(weights[at : at + 2].tolist())
     return InputError(
         f"{place(int(edges[at : at + 2].max()))}: the edge has conflicting weights {low} and {high}; "
-        f"{remedy}, or ignore the weights (leave out --weight, weight=)"
+        f"{remedy}, or {IGNORE_WEIGHTS}"
     )
 
 

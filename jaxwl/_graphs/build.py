@@ -1,21 +1,20 @@
 """The input rules: from raw arrays to a `GraphSet`, or to an error that names the place."""
 
-import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxwl._core.errors import InputError
 from jaxwl._graphs.arcs import canonical_degrees, undirected_arcs
+from jaxwl._graphs.fields import Fields
 from jaxwl._graphs.graph_set import GraphSet, offsets_of
 from jaxwl._graphs.labels import label_codes
+from jaxwl._graphs.values import Place, checked_masses, scaled_attributes
+from jaxwl._graphs.weights import checked_weights
 
 MAX_NODES = 200_000_000  # in one set held in memory
 MAX_EDGES = 1_000_000_000
-_MASS_TOLERANCE = 1e-4  # admits masses typed to five places or held in float32
-
-Place: TypeAlias = Callable[[int], str]
 
 
 class Places(NamedTuple):
@@ -24,6 +23,11 @@ class Places(NamedTuple):
     graph: Place | None = None
     node: Place | None = None
     edge: Place | None = None
+
+
+def shifted(place: Place, first: int) -> Place:
+    """`place` for a part that starts at position `first`."""
+    return lambda position: place(first + position)
 
 
 def check_size(place: str, nodes: float, edges: float = 0) -> None:
@@ -46,7 +50,9 @@ def build_graphs(
     masses: Any = None,
     targets: Any = None,
     ids: Any = None,
+    smiles: np.ndarray | None = None,
     directed: Any = False,
+    fields: Fields | None = None,
     symmetrize: bool = False,
     attribute_scale: float = 1.0,
     places: Places = Places(),  # noqa: B008
@@ -55,8 +61,11 @@ def build_graphs(
 
     Edges may come in any order, once, in both directions or repeated. `edge_counts`, if given, says how
     many consecutive edges each graph claims. `directed` (one flag, or one an edge) marks arcs whose reverse
-    must be listed too. `symmetrize` lifts that rule, and gives an edge the larger weight of its two arcs.
+    must be listed too. `fields` are the user's options, for the scales, the rules on weights and `symmetrize`.
+    Without them, weights must lie in [0, 1].
     """
+    unit_weights = fields is None
+    fields = fields or Fields(weight=True, symmetrize=symmetrize, attribute_scale=attribute_scale)
     graph_place = places.graph or (lambda graph: f"graph {graph}")
 
     def span() -> str:
@@ -87,8 +96,16 @@ def build_graphs(
     _check_endpoints(sizes, senders, receivers, edge_counts, edge_place)
 
     values = {}
-    if weights is not None:
-        values["weights"] = _checked_weights(weights, edge_place)
+    if weights is not None and fields.weight is not False:
+        weights = checked_weights(weights, receivers, node_offsets, fields, edge_place)
+        if weights is not None:
+            if unit_weights and weights.max(initial=0) > 1:
+                edge = int((weights > 1).argmax())
+                raise InputError(
+                    f"{edge_place(edge)}: the edge weight {weights[edge]:g} is outside [0, 1]; "
+                    "rescale all weights, or ignore them"
+                )
+            values["weights"] = weights
     if edge_labels is not None:
         values["edge_labels"] = label_codes(edge_labels, edge_place)
     degrees = (
@@ -96,7 +113,7 @@ def build_graphs(
     )
     if degrees is None:
         receivers, senders, values = undirected_arcs(
-            senders, receivers, values, sizes, directed, symmetrize, edge_place
+            senders, receivers, values, sizes, directed, fields.symmetrize, edge_place
         )
         degrees = np.bincount(receivers, minlength=node_count)
     return GraphSet(
@@ -104,10 +121,14 @@ def build_graphs(
         offsets_of(degrees),
         senders.astype(np.int32),
         labels=None if labels is None else label_codes(labels, node_place),
-        attributes=None if attributes is None else _scaled(attributes, attribute_scale, node_place),
-        masses=None if masses is None else _checked_masses(masses, node_offsets, graph_place, node_place),
+        attributes=None
+        if attributes is None
+        else scaled_attributes(attributes, fields.fixed_scale, node_place),
+        masses=None if masses is None else checked_masses(masses, node_offsets, graph_place, node_place),
         targets=None if targets is None else np.asarray(targets),
         ids=None if ids is None else np.asarray(ids),
+        smiles=smiles,
+        attribute_scale=fields.fixed_scale,
         **values,
     )
 
@@ -165,73 +186,3 @@ def _check_endpoints(
         raise InputError(
             f"{place(int(strays.argmax()))}: the edge ends at a missing node, or leads into another graph"
         )
-
-
-def _finite_rows(values: Any, noun: str, place: Place) -> np.ndarray:
-    """`values` as a float64 table with one row each."""
-    try:
-        if getattr(values, "dtype", None) is not None and np.iscomplexobj(values):
-            raise TypeError
-        table = np.asarray(values, np.float64)
-    except (TypeError, ValueError, OverflowError):
-        rows = []
-        for position, value in enumerate(values):
-            try:
-                if np.iscomplexobj(value):
-                    raise TypeError from None
-                rows.append(np.asarray(value, np.float64).ravel())
-            except (TypeError, ValueError, OverflowError):
-                raise InputError(f"{place(position)}: the {noun} {value!r} is not a real number") from None
-            if len(rows[-1]) != len(rows[0]):
-                cause = f"the {noun} has {len(rows[-1])} values, where earlier ones have {len(rows[0])}"
-                raise InputError(f"{place(position)}: {cause}") from None
-        table = np.array(rows)
-    table = table.reshape(len(table), int(np.prod(table.shape[1:])))
-    if not (finite := np.isfinite(table)).all():
-        raise InputError(f"{place(int(finite.all(axis=1).argmin()))}: the {noun} is missing, NaN or infinite")
-    return table
-
-
-def _finite_column(values: Any, noun: str, place: Place) -> np.ndarray:
-    table = _finite_rows(values, noun, place)
-    if table.shape[1] != 1:
-        raise InputError(f"{place(0)}: the {noun} must be one number, not {table.shape[1]}")
-    return table[:, 0]
-
-
-def _scaled(attributes: Any, scale: float, place: Place) -> np.ndarray | None:
-    if not 0 < scale < np.inf:
-        raise InputError(f"attribute_scale must be a positive number, not {scale!r}")
-    table = _finite_rows(attributes, "attribute", place)
-    if scale != 1:
-        with np.errstate(over="ignore"):
-            table = _finite_rows(table * scale, "rescaled attribute", place)
-    return table if table.shape[1] else None
-
-
-def _checked_weights(weights: Any, place: Place) -> np.ndarray:
-    weights = _finite_column(weights, "edge weight", place)
-    if (outside := (weights < 0) | (weights > 1)).any():
-        edge = int(outside.argmax())
-        raise InputError(
-            f"{place(edge)}: the edge weight {weights[edge]:g} is outside [0, 1]; rescale all weights "
-            "by one factor, or ignore them (leave out --weight, weight=; for a matrix, pass `matrix != 0`)"
-        )
-    return weights
-
-
-def _checked_masses(masses: Any, offsets: np.ndarray, graph_place: Place, node_place: Place) -> np.ndarray:
-    masses = _finite_column(masses, "mass", node_place)
-    if (masses <= 0).any():
-        node = int((masses <= 0).argmax())
-        raise InputError(f"{node_place(node)}: the mass {masses[node]:g} is not positive")
-    totals = np.add.reduceat(masses, offsets[:-1])
-    if (wrong := np.abs(totals - 1) > _MASS_TOLERANCE).any():
-        graph = int(wrong.argmax())
-        raise InputError(
-            f"{graph_place(graph)}: node masses sum to {totals[graph]:g}; divide them by their sum"
-        )
-    for at in np.flatnonzero(np.abs(totals - 1) > 5e-15):  # exact, so that node order never shows in a mass
-        totals[at] = math.fsum(masses[offsets[at] : offsets[at + 1]].tolist())
-    # Masses that are already normalised stay bit for bit, whatever order they were summed in.
-    return masses / np.repeat(np.where(np.abs(totals - 1) < 1e-14, 1, totals), np.diff(offsets))

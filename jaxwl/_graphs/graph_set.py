@@ -1,20 +1,27 @@
 """The canonical form of a collection of graphs."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from decimal import ROUND_DOWN, Context
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from jaxwl._core.errors import InputError
+from jaxwl._graphs.fields import Fields
+from jaxwl._graphs.labels import NO_EDGE_LABEL
 
 if TYPE_CHECKING:
-    import jraph
+    from jaxwl._graphs.tagged_tuple import GraphsTuple
 
 # GraphSet field by key of GraphsTuple.nodes and .edges.
 NODE_FIELDS = {"label": "labels", "attributes": "attributes", "mass": "masses"}
 EDGE_FIELDS = {"weight": "weights", "label": "edge_labels"}
+_ARRAYS = (
+    *("node_offsets", "arc_offsets", "neighbors", "weights", "edge_labels"),
+    *("labels", "attributes", "masses", "targets", "ids", "smiles"),
+)
 
 
 def offsets_of(counts: Any) -> np.ndarray:
@@ -61,13 +68,16 @@ class GraphSet:
     node_offsets: np.ndarray  # int64 (graphs + 1,)
     arc_offsets: np.ndarray  # int64 (nodes + 1,)
     neighbors: np.ndarray  # int32 (arcs,)
-    weights: np.ndarray | None = None  # float64 (arcs,) in (0, 1]; None is all 1
-    edge_labels: np.ndarray | None = None  # int64 (arcs,) label codes
+    weights: np.ndarray | None = None  # float64 (arcs,) positive; None is all 1
+    edge_labels: np.ndarray | None = None  # int64 (arcs,) label codes; None is all NO_EDGE_LABEL
     labels: np.ndarray | None = None  # int64 (nodes,) label codes
     attributes: np.ndarray | None = None  # float64 (nodes, width), finite
     masses: np.ndarray | None = None  # float64 (nodes,), positive, 1 a graph; None is uniform
     targets: np.ndarray | None = None  # (graphs, ...), numbers or text
     ids: np.ndarray | None = None  # (graphs,) integers or text that name the graphs in their file
+    smiles: np.ndarray | None = None  # (graphs,) text, where the graphs are molecules
+    attribute_scale: float = 1.0  # the factor between the source's attributes and these
+    options: Fields | None = None  # what the graphs were read with, where that is known
 
     def __len__(self) -> int:
         return len(self.node_offsets) - 1
@@ -103,6 +113,23 @@ class GraphSet:
 
     def arc_weights(self) -> np.ndarray:
         return np.ones(len(self.neighbors)) if self.weights is None else self.weights
+
+    def arc_labels(self) -> np.ndarray:
+        return np.full(len(self.neighbors), NO_EDGE_LABEL) if self.edge_labels is None else self.edge_labels
+
+    def require_unit_weights(self, purpose: str) -> None:
+        """Refuse weights above 1 on behalf of `purpose`, such as "δW", whose mathematics needs [0, 1]."""
+        if self.weights is None or (largest := self.weights.max(initial=0)) <= 1:
+            return
+        graph = np.searchsorted(self.arc_offsets[self.node_offsets], self.weights.argmax(), side="right") - 1
+        # Rounded down, so that the hint works.
+        scale = (self.options.weight_scale if self.options else 1) / largest
+        scale = Context(3, ROUND_DOWN).create_decimal(repr(float(scale)))
+        raise InputError(
+            f"graph {self.graph_ids()[graph]}: has the edge weight {largest:g}, but {purpose} needs weights "
+            f"in [0, 1]; pass --weight-scale {scale:g} (weight_scale=), ignore them with --no-weight "
+            '(weight=False), or use --aggregation local (aggregation="local") where it is offered'
+        )
 
     def arc_owners(self) -> np.ndarray:
         """The node in whose row each arc lies."""
@@ -142,35 +169,26 @@ class GraphSet:
             **self._values_at(positions, nodes, arcs),
         )
 
-    def _values_at(self, graphs: Any, nodes: Any, arcs: Any) -> dict[str, np.ndarray]:
-        index = {"targets": graphs, "ids": graphs}
+    def _values_at(self, graphs: Any, nodes: Any, arcs: Any) -> dict[str, Any]:
+        index = dict.fromkeys(("targets", "ids", "smiles"), graphs)
         index |= dict.fromkeys(NODE_FIELDS.values(), nodes) | dict.fromkeys(EDGE_FIELDS.values(), arcs)
-        return {name: array[index[name]] for name, array in self.arrays().items() if name in index}
+        values = {name: array[index[name]] for name, array in self.arrays().items() if name in index}
+        return {**values, "attribute_scale": self.attribute_scale, "options": self.options}
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """The fields that are set; `GraphSet(**arrays)` restores the set."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: value for name, value in values.items() if value is not None}
+        """The arrays that are set, by field."""
+        return {name: array for name in _ARRAYS if (array := getattr(self, name)) is not None}
 
-    def to_tuple(self) -> "jraph.GraphsTuple":
-        import jraph
+    def to_tuple(self) -> "GraphsTuple":
+        from jaxwl._graphs.tagged_tuple import tuple_of
 
-        arrays = self.arrays()
-        return jraph.GraphsTuple(
-            nodes={key: arrays[name] for key, name in NODE_FIELDS.items() if name in arrays},
-            edges={key: arrays[name] for key, name in EDGE_FIELDS.items() if name in arrays},
-            senders=self.neighbors,
-            receivers=self.arc_owners(),
-            globals=self.targets,
-            n_node=self.sizes.astype(np.int32),
-            n_edge=self.arc_counts.astype(np.int32),
-        )
+        return tuple_of(self)
 
 
 def concatenate(sets: Sequence[GraphSet], names: Sequence[str] | None = None) -> GraphSet:
     """One set from one or more, which must carry the same kinds of signal. `names` serve the error.
 
-    Edge labels, targets and ids are kept if every set that could have them does.
+    Targets, ids and SMILES are kept if every set has them. The input options are those of the first set.
     """
     if len(sets) > 1 and not all(map(len, sets)):  # an empty set has no say in the kinds of signal
         kept = [position for position, graphs in enumerate(sets) if len(graphs)] or [0]
@@ -183,9 +201,9 @@ def concatenate(sets: Sequence[GraphSet], names: Sequence[str] | None = None) ->
             names = names or [f"graph {start}" for start in starts]
             sets[0].signals.require(graphs.signals, names[0], names[position])
 
-    def if_all_have(name: str, holders: Sequence[GraphSet] = sets) -> np.ndarray | None:
-        parts = [getattr(graphs, name) for graphs in holders]
-        if not parts or any(part is None or part.shape[1:] != parts[0].shape[1:] for part in parts):
+    def if_all_have(name: str) -> np.ndarray | None:
+        parts = [getattr(graphs, name) for graphs in sets]
+        if any(part is None or part.shape[1:] != parts[0].shape[1:] for part in parts):
             return None
         return np.concatenate(parts)
 
@@ -201,6 +219,8 @@ def concatenate(sets: Sequence[GraphSet], names: Sequence[str] | None = None) ->
         np.concatenate([graphs.neighbors + shift for graphs, shift in zip(sets, shifts, strict=False)]),
         weights=if_any_has("weights", GraphSet.arc_weights),
         masses=if_any_has("masses", GraphSet.node_masses),
-        edge_labels=if_all_have("edge_labels", [graphs for graphs in sets if len(graphs.neighbors)] or sets),
-        **{name: if_all_have(name) for name in ("labels", "attributes", "targets", "ids")},
+        edge_labels=if_any_has("edge_labels", GraphSet.arc_labels),
+        attribute_scale=sets[0].attribute_scale,
+        options=sets[0].options,
+        **{name: if_all_have(name) for name in ("labels", "attributes", "targets", "ids", "smiles")},
     )

@@ -1,6 +1,7 @@
 """Label codes: 64-bit integers that depend on the label alone, so they mean the same in every file."""
 
 import hashlib
+import math
 from collections.abc import Callable, Hashable
 from numbers import Real
 from typing import Any
@@ -9,13 +10,39 @@ import numpy as np
 
 from jaxwl._core.errors import InputError
 
+NO_EDGE_LABEL = -(2**31)  # the code of an edge without a label, beside edges that have one
+
+# A whole number is its own code, with two exceptions. Those just past 32 bits would share a short code with
+# a small one, and unsigned ones near 2^63 and 2^64 would wrap onto negative ones. Both move by an arbitrary
+# shift. Numbers further than `_NEAR` from these places are digests in practice, and meet only by chance.
+_NEAR = 2**41
+_LARGE_SHIFT, _UNSIGNED_SHIFT = 0x3C6EF372FE94F82B, 0x510E527FADE682D1
+_FOLD = 0x2545F491  # stored rows rest on it
+
+
+class Codes(np.ndarray):
+    """Marks int64 labels that are codes already: `array.view(Codes)`."""
+
+
+def short_codes(codes: np.ndarray) -> np.ndarray:
+    """Label codes in 32 bits, which is all that JAX holds by default. Small integers keep their value."""
+    return (codes + ((codes + 2**31) >> 32) * _FOLD).astype(np.int32)
+
+
+def version1_codes(codes: np.ndarray) -> np.ndarray:
+    """The codes that the same labels have in files of format version 1, where no number moved."""
+    large, unsigned = codes - _LARGE_SHIFT, codes - _UNSIGNED_SHIFT
+    return np.where(_is_large(large), large, np.where(_is_near_end(unsigned), unsigned, codes))
+
 
 def label_codes(labels: Any, place: Callable[[int], str]) -> np.ndarray:
-    """One code for each row. A whole number is its own code; other labels and rows of them are hashed."""
+    """One code for each row. A small whole number is its own code; other labels and rows are hashed."""
+    if isinstance(labels, Codes):
+        return np.asarray(labels)
     if not isinstance(labels, list | tuple):
         labels = np.asarray(labels)
         if labels.dtype.kind in "biuf":
-            return _numeric_codes(labels, place)
+            return _moved(_numeric_codes(labels, place))
         labels = labels.tolist()
     known: dict[Any, int] = {}
     codes = []
@@ -28,13 +55,32 @@ def label_codes(labels: Any, place: Callable[[int], str]) -> np.ndarray:
                 known[label] = _code(label, lambda _, position=position: place(position))  # type: ignore[misc]
             code = known[label]
         codes.append(code)
-    return np.array(codes, np.int64)
+    return _moved(np.array(codes, np.int64))
 
 
 def set_codes(codes: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """One code for each run of distinct codes, whatever their order. A run of one keeps its code."""
     alone = np.diff(starts, append=len(codes)) == 1
     return np.where(alone, codes[starts], np.add.reduceat(_mix(codes), starts))
+
+
+def _is_large(codes: np.ndarray) -> np.ndarray:
+    return ((codes >= 2**32) & (codes < _NEAR)) | ((codes <= NO_EDGE_LABEL) & (codes > -_NEAR))
+
+
+def _is_near_end(wrapped: np.ndarray) -> np.ndarray:
+    return ((wrapped < 0) & (wrapped > -_NEAR)) | (wrapped < _NEAR - 2**63)
+
+
+def _moved(codes: np.ndarray) -> np.ndarray:
+    if not len(codes) or (codes.min() > NO_EDGE_LABEL and codes.max() < 2**32):
+        return codes
+    return np.where(_is_large(codes), codes + _LARGE_SHIFT, codes)
+
+
+def _signed(unsigned: np.ndarray) -> np.ndarray:
+    wrapped = unsigned.astype(np.int64)
+    return np.where(_is_near_end(wrapped), wrapped + _UNSIGNED_SHIFT, wrapped)
 
 
 def _hashable(label: Any) -> Any:
@@ -49,7 +95,7 @@ def _code(label: Any, place: Callable[[int], str]) -> int:
         return int(_combine(np.array([[_code(part, place) for part in label]], np.int64))[0])
     if isinstance(label, int):
         if -(2**63) <= label < 2**64:
-            return (label + 2**63) % 2**64 - 2**63
+            return label if label < 2**63 else int(_signed(np.array([label], np.uint64))[0])
         label = f"\0{label}"
     if isinstance(label, Real):
         return int(_numeric_codes(np.array([label], np.float64), place)[0])
@@ -60,9 +106,9 @@ def _code(label: Any, place: Callable[[int], str]) -> int:
 
 
 def _numeric_codes(labels: np.ndarray, place: Callable[[int], str]) -> np.ndarray:
-    table = labels.reshape(len(labels), int(np.prod(labels.shape[1:])))
+    table = labels.reshape(len(labels), math.prod(labels.shape[1:]))
     if table.dtype.kind != "f":
-        return _combine(table.astype(np.int64, copy=False))
+        return _combine(_signed(table) if table.dtype == np.uint64 else table.astype(np.int64))
     if not (finite := np.isfinite(table).all(axis=1)).all():
         raise InputError(f"{place(int(finite.argmin()))}: the label is NaN or infinite")
     table = table.astype(np.float64)

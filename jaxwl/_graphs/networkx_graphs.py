@@ -1,64 +1,142 @@
-"""NetworkX graphs, read through their public interface without importing the library."""
+"""NetworkX, igraph and rustworkx graphs, read through their public interfaces without importing them."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import chain
-from typing import Any
+from numbers import Real
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from jaxwl._core.errors import tell
 from jaxwl._graphs.build import Place, Places, build_graphs
 from jaxwl._graphs.fields import Fields, Names, listed, missing_name
 from jaxwl._graphs.graph_set import GraphSet, offsets_of
 
+Record: TypeAlias = Mapping[str, Any]  # the named values of a node or an edge
+
+# Node values that their owner would expect to count. They may as well hold names, so they are not guessed at.
+_LIKELY_SIGNALS = frozenset({"label", "labels", "x", "feat", "feature", "features", "attributes"})
+
+
+class _Listing(NamedTuple):
+    """One graph. Ends are positions in `nodes`."""
+
+    nodes: Sequence[Hashable]
+    sources: Sequence[int]
+    targets: Sequence[int]
+    node_records: Sequence[Record]
+    edge_records: Sequence[Record]
+    directed: bool
+
 
 def from_networkx(graphs: list[Any], fields: Fields, place: Place) -> GraphSet:
-    sizes = [len(graph) for graph in graphs]
-    node_offsets = offsets_of(sizes)
-    senders: list[int] = []
-    degrees: list[int] = []
-    edge_data: list[Mapping[str, Any]] = []
-    needs_edge_data = bool(fields.edge_names())
-    for graph, first in zip(graphs, node_offsets.tolist(), strict=False):
-        number = dict(zip(graph, range(first, first + len(graph)), strict=True))
+    def listing(graph: Any) -> _Listing:
+        records = dict(graph.nodes(data=True))
+        number = dict(zip(records, range(len(records)), strict=True))
         adjacency = dict(graph.adjacency())
-        rows = [adjacency[node] for node in number]
-        if needs_edge_data and graph.is_multigraph():
-            edge_data.extend(data for row in rows for keyed in row.values() for data in keyed.values())
+        rows = list(map(adjacency.__getitem__, number))
+        edges = list(chain.from_iterable([row.values() for row in rows]))
+        if graph.is_multigraph():
+            edges = [record for keyed in edges for record in keyed.values()]
             rows = [[node for node, keyed in row.items() for _ in keyed] for row in rows]
-        elif needs_edge_data:
-            edge_data.extend(chain.from_iterable(row.values() for row in rows))
-        degrees.extend(map(len, rows))
-        senders.extend(map(number.__getitem__, chain.from_iterable(rows)))
-    receivers = np.repeat(np.arange(len(degrees)), np.array(degrees, np.int64))
+        sources: Any = np.arange(len(rows)).repeat(list(map(len, rows))) if rows else []
+        targets = list(map(number.__getitem__, chain.from_iterable(rows)))
+        return _Listing(list(number), sources, targets, list(records.values()), edges, graph.is_directed())
 
-    def locate(node: int) -> tuple[str, Any]:
-        graph = int(np.searchsorted(node_offsets, node, side="right")) - 1
-        return place(graph), list(graphs[graph])[node - node_offsets[graph]]
+    return _built(list(map(listing, graphs)), fields, place)
+
+
+def from_igraph(graphs: list[Any], fields: Fields, place: Place) -> GraphSet:
+    def records(items: Any) -> list[Record]:
+        """igraph gives None for a value that was never set."""
+        names = items.attributes()
+        rows = zip(*(items[name] for name in names), strict=True) if names else [()] * len(items)
+        return [{name: x for name, x in zip(names, row, strict=True) if x is not None} for row in rows]
+
+    def listing(graph: Any) -> _Listing:
+        ends = np.array(graph.get_edgelist(), np.int64).reshape(-1, 2).T
+        return _Listing(
+            range(graph.vcount()), *ends, records(graph.vs), records(graph.es), graph.is_directed()
+        )  # type: ignore[call-arg]
+
+    return _built(list(map(listing, graphs)), fields, place)
+
+
+def from_rustworkx(graphs: list[Any], fields: Fields, place: Place) -> GraphSet:
+    def record(payload: object, number_name: str) -> Record:
+        if payload is None or isinstance(payload, Mapping):
+            return payload or {}
+        return (
+            {"payload": payload, number_name: payload} if isinstance(payload, Real) else {"payload": payload}
+        )
+
+    def listing(graph: Any) -> _Listing:
+        nodes, edges = list(graph.node_indices()), list(graph.weighted_edge_list())
+        number = dict(zip(nodes, range(len(nodes)), strict=True))  # removed nodes leave gaps
+        return _Listing(
+            nodes,
+            [number[edge[0]] for edge in edges],
+            [number[edge[1]] for edge in edges],
+            [record(payload, "payload") for payload in graph.nodes()],
+            [record(edge[2], "weight") for edge in edges],
+            hasattr(graph, "in_degree"),
+        )
+
+    return _built(list(map(listing, graphs)), fields, place)
+
+
+def _built(graphs: list[_Listing], fields: Fields, place: Place) -> GraphSet:
+    sizes = np.array([len(graph.nodes) for graph in graphs])
+    counts = np.array([len(graph.sources) for graph in graphs])
+    node_offsets, edge_offsets = offsets_of(sizes), offsets_of(counts)
 
     def node_place(node: int) -> str:
-        return "{}, node {!r}".format(*locate(node))
+        at = int(np.searchsorted(node_offsets, node, side="right")) - 1
+        return f"{place(at)}, node {graphs[at].nodes[node - node_offsets[at]]!r}"
 
     def edge_place(edge: int) -> str:
-        return "{}, edge ({!r}, {!r})".format(*locate(receivers[edge]), locate(senders[edge])[1])
+        at = int(np.searchsorted(edge_offsets, edge, side="right")) - 1
+        graph, edge = graphs[at], edge - edge_offsets[at]
+        return (
+            f"{place(at)}, edge ({graph.nodes[graph.sources[edge]]!r}, {graph.nodes[graph.targets[edge]]!r})"
+        )
 
-    node_data = (
-        [data for graph in graphs for _, data in graph.nodes(data=True)] if fields.node_names() else []
-    )
-    directed = np.array([graph.is_directed() for graph in graphs], bool)
+    fields.node_signals(None, None, place(0))
+    values = {}
+    if names := fields.node_names():
+        nodes = list(chain.from_iterable(graph.node_records for graph in graphs))
+        values = {key: _named(nodes, name, node_place) for key, name in names.items()}
+    elif type(fields) is Fields and fields.signals in ("auto", "all"):  # a file's reader reports for itself
+        firsts = chain.from_iterable(graph.node_records[0] for graph in graphs if graph.nodes)
+        if unused := _LIKELY_SIGNALS.intersection(firsts):
+            tell(
+                f'left out the node value {min(unused)!r}; name it as label= or attributes=, or pass signals="none"'
+            )
+    edges = list(chain.from_iterable(graph.edge_records for graph in graphs))
+    values |= {key: _named(edges, name, edge_place) for key, name in fields.edge_names().items()}
+    if (
+        "weights" not in values
+        and edges
+        and (weight := fields.weight_name(set().union(*filter(None, edges))))
+    ):
+        if not any(weight in record for record in edges):
+            raise missing_name(edge_place(0), weight, edges[0])
+        values["weights"] = [record.get(weight, 1) for record in edges]  # as in NetworkX's own algorithms
+    shifts = np.repeat(node_offsets[:-1], counts)
+    directed = np.array([graph.directed for graph in graphs])
     return build_graphs(
         sizes,
-        senders,
-        receivers,
-        **{key: _named(node_data, names, node_place) for key, names in fields.node_names().items()},
-        **{key: _named(edge_data, names, edge_place) for key, names in fields.edge_names().items()},
-        directed=np.repeat(directed, sizes)[receivers] if directed.any() else False,
-        symmetrize=fields.symmetrize,
-        attribute_scale=fields.attribute_scale,
+        np.concatenate([np.asarray(graph.targets, np.int64) for graph in graphs]) + shifts,
+        np.concatenate([np.asarray(graph.sources, np.int64) for graph in graphs]) + shifts,
+        edge_counts=counts,
+        directed=directed.repeat(counts) if directed.any() else False,
+        fields=fields,
         places=Places(place, node_place, edge_place),
+        **values,  # type: ignore[arg-type]
     )
 
 
-def _named(records: list[Mapping[str, Any]], names: Names, place: Place) -> list[Any]:
+def _named(records: list[Record], names: Names, place: Place) -> list[Any]:
     """The value, or the row of values, that each record holds under `names`."""
     columns = []
     for name in listed(names):

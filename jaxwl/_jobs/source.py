@@ -51,7 +51,7 @@ def _runs(items: Iterable[Any], options: ReadOptions) -> Iterator[list[Any]]:
             yield run
             run = []
         if is_path(item):
-            yield from ([chunk] for chunk in read_chunks(item, options, Report()))
+            yield from ([replace(chunk, options=options)] for chunk in read_chunks(item, options, Report()))
         else:
             run.append(item)
     yield run
@@ -94,7 +94,7 @@ def file_digest(path: PathLike) -> str:
 def graphs_digest(graphs: GraphSet) -> str:
     digest = hashlib.sha256()
     for name, array in graphs.arrays().items():
-        if name != "targets":
+        if name not in ("targets", "smiles"):
             digest.update(f"{name} {array.dtype} {array.shape}".encode())
             digest.update(np.ascontiguousarray(array).view(np.uint8).data)
     return digest.hexdigest()

@@ -97,7 +97,7 @@ def test_asymmetry_needs_the_option_that_the_error_names(kind, reverse):
 
 
 def test_signals_of_tuples():
-    assert list(as_graphs(graph([], [], nodes=np.arange(3))).nodes) == ["label"]
+    assert list(as_graphs(graph([], [], nodes=np.arange(3))).nodes) == ["label", "label_bits"]
     assert (
         as_graphs(graph([], [], nodes=np.ones(3)), attribute_scale=3).nodes["attributes"].tolist()
         == [[3]] * 3
@@ -111,10 +111,12 @@ def test_pytorch_geometric_values():
     x, y = np.eye(4), np.array([5, 6])
     batch = data_object([[0, 2], [1, 3]], x=x, y=y, ptr=np.array([0, 2, 4]), edge_weight=np.array([0.5, 1]))
     found = as_graphs(batch)
-    assert (found.n_node.tolist(), found.globals.tolist(), found.edges) == ([2, 2], [5, 6], {})
-    assert np.array_equal(found.nodes["attributes"], x)
-    assert as_graphs(batch, weight="edge_weight").edges["weight"].tolist() == [0.5, 0.5, 1, 1]
-    assert list(as_graphs(batch, label="x").nodes) == ["label"]
+    assert (found.n_node.tolist(), found.globals.tolist()) == ([2, 2], [5, 6])
+    assert found.nodes["label"].tolist() == [0, 1, 2, 3]
+    assert np.array_equal(as_graphs(batch, signals="attributes").nodes["attributes"], x)
+    for found in (as_graphs(batch), as_graphs(batch, weight="edge_weight")):
+        assert found.edges["weight"].tolist() == [0.5, 0.5, 1, 1]
+    assert list(as_graphs(batch, label="x").nodes) == ["label", "label_bits"]
 
 
 def test_labels_keep_their_meaning_across_sets():
@@ -156,7 +158,7 @@ def test_an_edge_with_several_labels_is_labelled_by_their_set():
         (graph([], [], nodes={"mass": np.ones(3)}), "masses sum to 3"),
         (graph([], [], nodes={"label": [{"a": 1}, 1, 2]}), "a label must be"),
         (graph([0, 0], [1, 1], edges={"weight": np.array([0.5, 1])}), "conflicting weights .* ignore"),
-        (2 * PATH, r"entry \(0, 1\): .* rescale .* ignore"),
+        (2.5 * PATH, r"entry \(0, 1\): .* rescale .* ignore"),
         (PATH * np.nan, "NaN"),
         (PATH[:2], "must be square"),
         (PATH * 1j, "real numbers"),

@@ -1,31 +1,56 @@
 """The way in: whatever a user passes as graphs becomes a `GraphSet` here."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal
 
 from jaxwl._core.errors import InputError
 from jaxwl._core.storage import PathLike
-from jaxwl._graphs import GraphSet
+from jaxwl._graphs import GraphSet, finished
 from jaxwl._graphs.convert import from_memory, items_of
-from jaxwl._graphs.fields import Fields
+from jaxwl._graphs.fields import DEFAULTS, Fields
 from jaxwl._readers import ReadOptions, read_graphs
 
 if TYPE_CHECKING:
-    import jraph
+    from jaxwl._graphs.tagged_tuple import GraphsTuple
 
 
-def to_graph_set(data: Any, fields: Fields = Fields()) -> GraphSet:  # noqa: B008
+def to_graph_set(data: Any, fields: Fields = DEFAULTS) -> GraphSet:
     """What every public call does with its graphs."""
-    if isinstance(data, GraphSet):
+    if isinstance(data, GraphSet) and fields is DEFAULTS:
         return data
-    items = [data] if is_path(data) else items_of(data)
-    return from_memory(
-        (read_graphs(item, ReadOptions(**vars(fields))) if is_path(item) else item for item in items), fields
-    )
+    if is_path(data):
+        return _from_path(data, fields)
+    items = list(items_of(data))
+    if any(map(_is_path_type, set(map(type, items)))):
+        unfitted = replace(fields, attribute_scale=fields.fixed_scale)  # one scale must serve all files
+        items = [_from_path(item, unfitted) if is_path(item) else item for item in items]
+    graphs = from_memory(items, fields)
+    return graphs if fields is DEFAULTS or fields.remembered else finished(graphs, fields)
+
+
+def _from_path(path: PathLike, fields: Fields) -> GraphSet:
+    options = ReadOptions(**fields.given())
+    return finished(read_graphs(path, options), options)
+
+
+def options_of(options: Mapping[str, Any]) -> Fields:
+    """Keyword options of `read`, checked."""
+    if unknown := options.keys() - ReadOptions.__dataclass_fields__.keys():
+        raise TypeError(
+            f"unexpected keyword argument {min(unknown)!r}; the input options are those of jaxwl.read"
+        )
+    if not (given := ReadOptions(**options).given() if options else {}):
+        return DEFAULTS
+    return Fields(**given) if given.keys() <= vars(DEFAULTS).keys() else ReadOptions(**given)
 
 
 def is_path(data: Any) -> bool:
-    return isinstance(data, str) or hasattr(type(data), "__fspath__")
+    return _is_path_type(type(data))
+
+
+def _is_path_type(kind: type) -> bool:
+    return issubclass(kind, str) or hasattr(kind, "__fspath__")
 
 
 def to_one_graph(data: Any, name: str) -> GraphSet:
@@ -39,14 +64,16 @@ def to_one_graph(data: Any, name: str) -> GraphSet:
 def as_graphs(
     data: Any,
     *,
+    signals: str = "auto",
     label: str | Sequence[str] | None = None,
     attributes: str | Sequence[str] | None = None,
     mass: str | None = None,
-    weight: str | None = None,
+    weight: str | bool | None = None,
     edge_label: str | Sequence[str] | None = None,
     symmetrize: bool = False,
-    attribute_scale: float = 1.0,
-) -> "jraph.GraphsTuple":
+    attribute_scale: float | Literal["auto"] = 1.0,
+    weight_scale: float = 1.0,
+) -> "GraphsTuple":
     """Validate one graph or many, and return them as one canonical `jraph.GraphsTuple`.
 
     It takes GraphsTuples, NetworkX graphs, PyTorch Geometric data, NumPy and SciPy adjacency matrices and
@@ -62,8 +89,11 @@ def as_graphs(
     >>> as_graphs([nx.path_graph(3), nx.cycle_graph(4)]).n_node.tolist()
     [3, 4]
     """
-    fields = Fields(label, attributes, mass, weight, edge_label, symmetrize, attribute_scale)
-    return to_graph_set(data, fields).to_tuple()
+    options = {name: value for name, value in locals().items() if name != "data"}
+    graphs = to_graph_set(data, options_of(options))
+    if graphs.options is None and graphs.weights is not None:
+        graphs = replace(graphs, options=DEFAULTS)
+    return graphs.to_tuple()
 
 
 def read(
@@ -74,7 +104,7 @@ def read(
     label: str | Sequence[str] | None = None,
     attributes: str | Sequence[str] | None = None,
     mass: str | None = None,
-    weight: str | None = None,
+    weight: str | bool | None = None,
     edge_label: str | Sequence[str] | None = None,
     target: str | Sequence[str] | None = None,
     id_column: str | None = None,
@@ -82,8 +112,9 @@ def read(
     columns: Sequence[str] | None = None,
     skip_invalid: bool = False,
     symmetrize: bool = False,
-    attribute_scale: float = 1.0,
-) -> "jraph.GraphsTuple":
+    attribute_scale: float | Literal["auto"] = 1.0,
+    weight_scale: float = 1.0,
+) -> "GraphsTuple":
     """Read a file, a folder, a zip archive or `"tu:NAME"` as one `jraph.GraphsTuple`.
 
     Targets are in `.globals`: integers or text for classes, floats with NaN for blanks otherwise.
@@ -107,4 +138,4 @@ def read(
     [2, 3]
     """
     options = {name: value for name, value in locals().items() if name != "path"}
-    return read_graphs(path, ReadOptions(**options)).to_tuple()
+    return _from_path(path, options_of(options)).to_tuple()

@@ -1,0 +1,39 @@
+"""A `GraphSet` as the arrays of a stored file, and back."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from jaxwl._core.errors import InputError
+from jaxwl._graphs.build import build_graphs
+from jaxwl._graphs.fields import Fields
+from jaxwl._graphs.graph_set import GraphSet
+from jaxwl._graphs.labels import Codes
+
+
+def arrays_of(graphs: GraphSet) -> dict[str, np.ndarray]:
+    """Arrays that need no pickle: Python objects among ids and targets become text. SMILES are left out."""
+    arrays = replace(graphs, smiles=None).arrays()
+    return {name: _as_text(array) if array.dtype.kind in "OT" else array for name, array in arrays.items()}
+
+
+def _as_text(array: np.ndarray) -> np.ndarray:
+    return array.astype(object).astype(str)
+
+
+def graphs_from_arrays(arrays: Mapping[str, np.ndarray]) -> GraphSet:
+    """Stored arrays pass the input rules again, since compiled loops trust what they are given."""
+    values = dict(arrays)
+    structure = [values.pop(name) for name in ("node_offsets", "arc_offsets", "neighbors")]
+    codes = [name for name in ("labels", "edge_labels") if name in values]
+    if any((x.ndim, x.dtype.kind) != (1, "i") for x in structure) or any(
+        (values[name].ndim, values[name].dtype) != (1, np.int64) for name in codes
+    ):
+        raise InputError("is damaged: its graphs are not lists of integers")
+    sizes, degrees, neighbors = np.diff(structure[0]), np.diff(structure[1]), structure[2]
+    if (degrees < 0).any() or degrees.sum(dtype=np.float64) != len(neighbors):
+        raise InputError("is damaged: its nodes and edges do not belong together")
+    values |= {name: values[name].view(Codes) for name in codes}
+    owners = np.repeat(np.arange(len(degrees), dtype=np.int32), degrees)
+    return build_graphs(sizes, neighbors, owners, fields=Fields(weight=True), **values)  # type: ignore[arg-type]
