@@ -1,21 +1,15 @@
 """From edges as users list them to both arcs of each distinct edge, in CSR order."""
 
 from collections.abc import Callable
-from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from jaxwl._core.errors import InputError
-from jaxwl._core.threads import map_in_threads
-from jaxwl._graphs.graph_set import offsets_of
 from jaxwl._graphs.labels import set_codes
 from jaxwl._graphs.weights import IGNORE_WEIGHTS, NEGLIGIBLE, differ
 
 Values: TypeAlias = dict[str, np.ndarray]
-
-
-_PART_ARCS = 2**17  # checked at a time, so that the keys stay in a core's cache
 
 
 def _keys(
@@ -30,30 +24,6 @@ def _keys(
     dtype: Any = np.uint32 if (int(sizes.sum()) + 1) * ((1 << bits) + 1) < 2**32 else np.uint64
     left, right = senders.astype(dtype), receivers.astype(dtype)
     return (right << bits) + left, (left << bits) + right, bits
-
-
-def canonical_degrees(
-    senders: np.ndarray, receivers: np.ndarray, values: Values, sizes: np.ndarray, edge_counts: np.ndarray
-) -> np.ndarray | None:
-    """The nodes' degrees if the arcs are canonical already, as those from `read` are; otherwise None."""
-    node_offsets, arc_offsets = offsets_of(sizes), offsets_of(edge_counts)
-
-    def check(span: tuple[int, int]) -> np.ndarray | None:
-        (first, last), arcs = node_offsets[list(span)].tolist(), slice(*arc_offsets[list(span)])
-        owners = receivers[arcs] - first
-        forward, backward, _ = _keys(senders[arcs] - first, owners, sizes[slice(*span)])
-        part = {name: array[arcs] for name, array in values.items()}
-        if (forward[1:] > forward[:-1]).all() and _mirrors(forward, backward, part):
-            return np.bincount(owners, minlength=last - first)
-        return None
-
-    cuts = np.union1d(np.searchsorted(arc_offsets, np.arange(0, len(senders), _PART_ARCS)), [0, len(sizes)])
-    parts = [np.empty(0, np.int64)]
-    for degrees in map_in_threads(check, list(pairwise(cuts.tolist()))):
-        if degrees is None:
-            return None
-        parts.append(degrees)
-    return np.concatenate(parts)
 
 
 def undirected_arcs(
@@ -105,18 +75,6 @@ def undirected_arcs(
 
 
 _TAKE_LARGER = "pass --symmetrize (symmetrize=True) to take the larger"
-
-
-def _mirrors(forward: np.ndarray, backward: np.ndarray, values: Values) -> bool:
-    """Whether sorted arcs are canonical already: each has its reverse, with equal values and some weight."""
-    if not values:
-        return np.array_equal(np.sort(backward), forward)
-    reverse = np.argsort(backward)
-    return (
-        np.array_equal(backward[reverse], forward)
-        and all(np.array_equal(array[reverse], array) for array in values.values())
-        and ("weights" not in values or bool(values["weights"].all()))
-    )
 
 
 def _check_repeats(keys: np.ndarray, weights: np.ndarray, place: Callable[[int], str]) -> None:

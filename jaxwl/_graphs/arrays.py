@@ -14,6 +14,8 @@ from jaxwl._graphs.options import with_own_weights
 
 def to_numpy(array: Any) -> np.ndarray:
     """A dense NumPy array from one of NumPy, JAX, SciPy or PyTorch, or from a list."""
+    if type(array) is np.ndarray and array.dtype.kind != "V":
+        return array
     if hasattr(array, "detach"):
         try:
             return array.numpy(force=True)

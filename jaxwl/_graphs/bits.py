@@ -43,9 +43,9 @@ def exact(key: str, values: np.ndarray, bits: np.ndarray) -> np.ndarray:
 
 def _long_codes(labels: np.ndarray, codes: np.ndarray) -> np.ndarray:
     shorts = short_codes(codes)
-    if (agree := shorts == labels).all():
+    if not np.count_nonzero(differ := shorts != labels):
         return codes
     # Labels were moved or replaced. Equal ones must still get one code.
     known, firsts = np.unique(shorts, return_index=True)
     at = np.searchsorted(known, labels).clip(max=len(known) - 1)
-    return np.where(agree, codes, np.where(known[at] == labels, codes[firsts[at]], labels))
+    return np.where(differ, np.where(known[at] == labels, codes[firsts[at]], labels), codes)

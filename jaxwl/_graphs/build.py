@@ -1,12 +1,13 @@
 """The input rules: from raw arrays to a `GraphSet`, or to an error that names the place."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxwl._core.errors import InputError
-from jaxwl._graphs.arcs import canonical_degrees, undirected_arcs
+from jaxwl._graphs.arcs import undirected_arcs
+from jaxwl._graphs.canonical import canonical_rows
 from jaxwl._graphs.fields import Fields
 from jaxwl._graphs.graph_set import GraphSet, offsets_of
 from jaxwl._graphs.labels import label_codes
@@ -15,6 +16,7 @@ from jaxwl._graphs.weights import checked_weights
 
 MAX_NODES = 200_000_000  # in one set held in memory
 MAX_EDGES = 1_000_000_000
+_INDEX_TYPES = (np.dtype(np.int32), np.dtype(np.int64))
 
 
 class Places(NamedTuple):
@@ -51,6 +53,7 @@ def build_graphs(
     targets: Any = None,
     ids: Any = None,
     smiles: np.ndarray | None = None,
+    target_names: tuple[str, ...] = (),
     directed: Any = False,
     fields: Fields | None = None,
     symmetrize: bool = False,
@@ -73,11 +76,7 @@ def build_graphs(
 
     sizes = _integers(sizes, span, "n_node")
     senders, receivers = _integers(senders, span, "senders"), _integers(receivers, span, "receivers")
-    if (sizes <= 0).any():
-        raise InputError(f"{graph_place(int((sizes <= 0).argmax()))}: has no nodes")
-    if len(sizes):
-        check_size(graph_place(int(sizes.argmax())), sizes.sum(dtype=np.float64), len(senders))
-    node_offsets = offsets_of(sizes)
+    node_offsets = _node_offsets(sizes, len(senders), graph_place)
     node_count = int(node_offsets[-1])
     node_place = places.node or _place_within(node_offsets, graph_place, "node")
 
@@ -86,14 +85,10 @@ def build_graphs(
     if edge_counts is not None:
         edge_counts = _integers(edge_counts, span, "n_edge")
     _check_lengths(span, len(sizes), "graphs", edge_counts=edge_counts, targets=targets, ids=ids)
-    edge_place = places.edge or (lambda edge: f"edge {edge}")
+    edge_place = places.edge or "edge {}".format
     if edge_counts is not None:
-        if (edge_counts < 0).any() or edge_counts.sum() != len(senders):
-            raise InputError(
-                f"{span()}: n_edge counts {edge_counts.sum():,} edges, but {len(senders):,} are listed"
-            )
-        edge_place = places.edge or _place_within(offsets_of(edge_counts), graph_place, "edge")
-    _check_endpoints(sizes, senders, receivers, edge_counts, edge_place)
+        edge_offsets = _edge_offsets(edge_counts, len(senders), span)
+        edge_place = places.edge or _place_within(edge_offsets, graph_place, "edge")
 
     values = {}
     if weights is not None and fields.weight is not False:
@@ -108,18 +103,22 @@ def build_graphs(
             values["weights"] = weights
     if edge_labels is not None:
         values["edge_labels"] = label_codes(edge_labels, edge_place)
-    degrees = (
-        None if edge_counts is None else canonical_degrees(senders, receivers, values, sizes, edge_counts)
-    )
-    if degrees is None:
-        receivers, senders, values = undirected_arcs(
+    arc_offsets = None
+    if edge_counts is not None and len(sizes):
+        # The arcs may be in order of either end, and the first arc tells which, unless it is a loop.
+        by_senders = len(senders) > 1 and senders[0] < receivers[0]
+        owners, neighbors = (senders, receivers) if by_senders else (receivers, senders)
+        arc_offsets = canonical_rows(owners, neighbors, values, node_offsets, edge_offsets)
+    if arc_offsets is None:
+        _check_endpoints(sizes, senders, receivers, edge_counts, edge_place)
+        owners, neighbors, values = undirected_arcs(
             senders, receivers, values, sizes, directed, fields.symmetrize, edge_place
         )
-        degrees = np.bincount(receivers, minlength=node_count)
+        arc_offsets = offsets_of(np.bincount(owners, minlength=node_count))
     return GraphSet(
         node_offsets,
-        offsets_of(degrees),
-        senders.astype(np.int32),
+        arc_offsets,
+        neighbors.astype(np.int32),
         labels=None if labels is None else label_codes(labels, node_place),
         attributes=None
         if attributes is None
@@ -128,9 +127,28 @@ def build_graphs(
         targets=None if targets is None else np.asarray(targets),
         ids=None if ids is None else np.asarray(ids),
         smiles=smiles,
+        target_names=target_names,
         attribute_scale=fields.fixed_scale,
         **values,
     )
+
+
+def _node_offsets(sizes: np.ndarray, edge_count: int, place: Place) -> np.ndarray:
+    if len(sizes) == 1 and 0 < (size := sizes.item()) <= MAX_NODES and edge_count <= MAX_EDGES:
+        return np.array([0, size])  # for one small graph, each call of NumPy counts
+    if (sizes <= 0).any():
+        raise InputError(f"{place(int((sizes <= 0).argmax()))}: has no nodes")
+    if len(sizes):
+        check_size(place(int(sizes.argmax())), sizes.sum(dtype=np.float64), edge_count)
+    return offsets_of(sizes)
+
+
+def _edge_offsets(counts: np.ndarray, edge_count: int, place: Callable[[], str]) -> np.ndarray:
+    if len(counts) == 1 and counts.item() == edge_count:
+        return np.array([0, edge_count])
+    if (counts < 0).any() or counts.sum(dtype=np.float64) != edge_count:
+        raise InputError(f"{place()}: n_edge counts {counts.sum():,} edges, but {edge_count:,} are listed")
+    return offsets_of(counts)
 
 
 def _place_within(offsets: np.ndarray, graph_place: Place, noun: str) -> Place:
@@ -143,16 +161,18 @@ def _place_within(offsets: np.ndarray, graph_place: Place, noun: str) -> Place:
 
 def _integers(values: Any, place: Callable[[], str], name: str) -> np.ndarray:
     array = np.asarray(() if values is None else values)
+    if array.ndim == 1 and array.dtype in _INDEX_TYPES:
+        return array
     if array.ndim > 1 or (array.size and array.dtype.kind not in "iu"):
         found = f"{array.dtype} of shape {array.shape}"
         raise InputError(f"{place()}: {name} must be a 1-D array of integers, not {found}")
-    return np.atleast_1d(array if array.dtype == np.int32 else array.astype(np.int64, copy=False))
+    return np.atleast_1d(array.astype(np.int64))
 
 
 def _check_lengths(place: Callable[[], str], count: int, noun: str, **arrays: Any) -> None:
     for name, array in arrays.items():
         if array is not None:
-            length = len(array) if isinstance(array, list | tuple) or np.ndim(array) else "no"
+            length = len(array) if getattr(array, "ndim", 0) or isinstance(array, Sequence) else "no"
             if length != count:
                 cause = f"there are {count} {noun}, but {length} rows of {name.replace('_', ' ')}"
                 raise InputError(f"{place()}: {cause}")

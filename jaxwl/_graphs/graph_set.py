@@ -76,6 +76,7 @@ class GraphSet:
     targets: np.ndarray | None = None  # (graphs, ...), numbers or text
     ids: np.ndarray | None = None  # (graphs,) integers or text that name the graphs in their file
     smiles: np.ndarray | None = None  # (graphs,) text, where the graphs are molecules
+    target_names: tuple[str, ...] = ()  # of the columns or parts that the targets came from
     attribute_scale: float = 1.0  # the factor between the source's attributes and these
     options: Fields | None = None  # what the graphs were read with, where that is known
 
@@ -173,7 +174,11 @@ class GraphSet:
         index = dict.fromkeys(("targets", "ids", "smiles"), graphs)
         index |= dict.fromkeys(NODE_FIELDS.values(), nodes) | dict.fromkeys(EDGE_FIELDS.values(), arcs)
         values = {name: array[index[name]] for name, array in self.arrays().items() if name in index}
-        return {**values, "attribute_scale": self.attribute_scale, "options": self.options}
+        return values | self._origin()
+
+    def _origin(self) -> dict[str, Any]:
+        """The fields that hold for every part of the set."""
+        return {name: getattr(self, name) for name in ("target_names", "attribute_scale", "options")}
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The arrays that are set, by field."""
@@ -220,7 +225,6 @@ def concatenate(sets: Sequence[GraphSet], names: Sequence[str] | None = None) ->
         weights=if_any_has("weights", GraphSet.arc_weights),
         masses=if_any_has("masses", GraphSet.node_masses),
         edge_labels=if_any_has("edge_labels", GraphSet.arc_labels),
-        attribute_scale=sets[0].attribute_scale,
-        options=sets[0].options,
+        **sets[0]._origin(),
         **{name: if_all_have(name) for name in ("labels", "attributes", "targets", "ids", "smiles")},
     )

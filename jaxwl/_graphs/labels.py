@@ -26,7 +26,9 @@ class Codes(np.ndarray):
 
 def short_codes(codes: np.ndarray) -> np.ndarray:
     """Label codes in 32 bits, which is all that JAX holds by default. Small integers keep their value."""
-    return (codes + ((codes + 2**31) >> 32) * _FOLD).astype(np.int32)
+    high = codes + 2**31
+    high >>= 32
+    return (codes + high * _FOLD if np.count_nonzero(high) else codes).astype(np.int32)
 
 
 def version1_codes(codes: np.ndarray) -> np.ndarray:
@@ -41,6 +43,8 @@ def label_codes(labels: Any, place: Callable[[int], str]) -> np.ndarray:
         return np.asarray(labels)
     if not isinstance(labels, list | tuple):
         labels = np.asarray(labels)
+        if labels.ndim == 1 and labels.dtype.kind == "i":
+            return _moved(labels.astype(np.int64))
         if labels.dtype.kind in "biuf":
             return _moved(_numeric_codes(labels, place))
         labels = labels.tolist()
@@ -73,7 +77,7 @@ def _is_near_end(wrapped: np.ndarray) -> np.ndarray:
 
 
 def _moved(codes: np.ndarray) -> np.ndarray:
-    if not len(codes) or (codes.min() > NO_EDGE_LABEL and codes.max() < 2**32):
+    if not np.count_nonzero(codes >> 31):
         return codes
     return np.where(_is_large(codes), codes + _LARGE_SHIFT, codes)
 

@@ -17,6 +17,7 @@ class GraphsTuple(jraph.GraphsTuple):
 
     ids: np.ndarray | None = None
     smiles: np.ndarray | None = None
+    target_names: tuple[str, ...] = ()
     options: Fields | None = None
 
 
@@ -48,4 +49,5 @@ def tuple_of(graphs: GraphSet) -> GraphsTuple:
         n_edge=graphs.arc_counts.astype(np.int32),
     )
     result.ids, result.smiles, result.options = graphs.ids, graphs.smiles, graphs.options
+    result.target_names = graphs.target_names
     return result

@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxwl._core.errors import InputError, tell
 from jaxwl._graphs.arrays import bare_signals, named_columns, to_numpy
-from jaxwl._graphs.build import Place, Places, build_graphs, shifted
+from jaxwl._graphs.build import MAX_NODES, Place, Places, build_graphs, shifted
 from jaxwl._graphs.fields import Fields, listed
 from jaxwl._graphs.graph_set import GraphSet, concatenate, offsets_of, ranges
 
@@ -32,7 +32,7 @@ def from_torch_geometric(objects: list[Any], fields: Fields, place: Place) -> Gr
         return _built(_one(objects[0], lambda: place(0)), fields, place)
     stores = list(map(_store, objects))
     sets, names, first, done = [], [], 0, 0
-    for _, group in groupby(stores, lambda store: store.keys()):
+    for _, group in groupby(stores, tuple):
         run = list(group)
         members, done = objects[done : done + len(run)], done + len(run)
         batch = _joined(members, run, fields)
@@ -211,7 +211,15 @@ def _checked(
         if not np.array_equal(lengths, sizes if key in node_keys else counts):
             return None
     held = dict(keys) | {key: array for key, (array, _) in columns.items()}
-    return _Batch(sizes, counts, ends + np.repeat(offsets_of(sizes)[:-1], counts), held, None)
+    firsts, dtype = offsets_of(sizes), np.dtype(np.int64)
+    if (
+        sizes.min() > 0
+        and firsts[-1] <= MAX_NODES
+        and ends.view(f"u{ends.itemsize}").max(initial=0) <= MAX_NODES
+    ):
+        dtype = np.dtype(np.int32)  # half the memory to fill and to read
+    ends = np.add(ends, firsts[:-1].astype(dtype).repeat(counts), dtype=dtype, casting="unsafe")
+    return _Batch(sizes, counts, ends, held, None)
 
 
 def _stored(dataset: Any, fields: Fields) -> _Batch | None:
@@ -295,7 +303,7 @@ def _categories(rows: np.ndarray) -> np.ndarray | None:
     if rows.ndim == 2 and rows.shape[1] > 1 and rows.dtype.kind in "biuf":
         flat, (count, width) = rows.ravel(), rows.shape
         if np.count_nonzero(flat[:width]) <= 1 and len(hot := (flat != 0).nonzero()[0]) == count:
-            owners, columns = np.divmod(hot, width)
-            if ((owners == np.arange(count)) & (flat[hot] == 1)).all():
+            columns = hot - np.arange(0, count * width, width)  # all within their rows, if one is in each
+            if not np.count_nonzero((columns.view(np.uint64) >= width) | (flat.take(hot) != 1)):
                 return columns
     return rows if rows.dtype.kind in "biu" and rows.ndim and 0 not in rows.shape[1:] else None

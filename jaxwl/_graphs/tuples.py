@@ -27,6 +27,7 @@ class _Parts(NamedTuple):
     nodes: dict[str, np.ndarray]
     edges: dict[str, np.ndarray]
     options: Fields | None
+    target_names: tuple[str, ...]
 
 
 def from_tuples(tuples: list[Any], fields: Fields, place: Place) -> GraphSet:
@@ -56,9 +57,16 @@ def _parts(graphs: Any, place: Callable[[], str]) -> _Parts:
     for name in ("ids", "smiles"):
         if (names := getattr(graphs, name, None)) is not None:
             of_graphs[name] = names
-    nodes = graphs.nodes if isinstance(graphs.nodes, dict | Mapping) else {_BARE: graphs.nodes}
-    edges = graphs.edges if isinstance(graphs.edges, dict | Mapping) else {}
-    parts = _Parts(of_graphs, ends, _arrays(nodes), _arrays(edges), getattr(graphs, "options", None))
+    nodes = graphs.nodes if _is_named(graphs.nodes) else {_BARE: graphs.nodes}
+    edges = graphs.edges if _is_named(graphs.edges) else {}
+    parts = _Parts(
+        of_graphs,
+        ends,
+        _arrays(nodes),
+        _arrays(edges),
+        getattr(graphs, "options", None),
+        getattr(graphs, "target_names", ()),
+    )
     if isinstance(targets, dict) and {"mask", "position"} <= targets.keys():
         raise InputError(
             f"{place()}: is a padded batch from Ensemble.pack; pass it to Ensemble.apply, "
@@ -72,6 +80,10 @@ def _parts(graphs: Any, place: Callable[[], str]) -> _Parts:
     return parts
 
 
+def _is_named(values: object) -> bool:
+    return type(values) is dict or (values is not None and isinstance(values, Mapping))
+
+
 def _indices(ends: Any) -> np.ndarray:
     return np.empty(0, np.int32) if ends is None else to_numpy(ends)
 
@@ -79,7 +91,7 @@ def _indices(ends: Any) -> np.ndarray:
 def _arrays(held: Mapping[str, Any]) -> dict[str, np.ndarray]:
     # A list may mix numbers and text, which NumPy would turn all into text.
     return {
-        key: np.fromiter(value, object) if isinstance(value, list | tuple) else to_numpy(value)
+        key: np.fromiter(value, object) if isinstance(value, (list, tuple)) else to_numpy(value)
         for key, value in held.items()
         if value is not None
     }
@@ -114,10 +126,18 @@ def _built(parts: _Parts, fields: Fields, place: Place) -> GraphSet:
         rules = _CHOSEN_WEIGHTS if fields is DEFAULTS else replace(fields, weight=True)
     if rules.attribute_scale != 1:
         rules = replace(rules, attribute_scale=1.0)
-    graphs = build_graphs(**parts.graphs, **parts.ends, **values, fields=rules, places=Places(place))  # type: ignore[arg-type]
+    graphs = build_graphs(
+        **parts.graphs,
+        **parts.ends,
+        **values,
+        target_names=parts.target_names,
+        fields=rules,
+        places=Places(place),
+    )  # type: ignore[arg-type]
     if ours:
         scale = 1.0 if fields.attributes is not None else _scale_of(nodes)
-        graphs = replace(graphs, attribute_scale=scale, options=parts.options)
+        if scale != 1 or parts.options is not None:
+            graphs = replace(graphs, attribute_scale=scale, options=parts.options)
     graphs = with_own_weights(graphs)
     if fields is DEFAULTS:
         return graphs
@@ -181,4 +201,11 @@ def _merged(run: list[_Parts]) -> _Parts:
         for at in range(4)
     )
     shifts = np.repeat(offsets_of(graphs["sizes"])[:-1], graphs["edge_counts"])
-    return _Parts(graphs, {key: array + shifts for key, array in ends.items()}, nodes, edges, run[0].options)
+    return _Parts(
+        graphs,
+        {key: array + shifts for key, array in ends.items()},
+        nodes,
+        edges,
+        run[0].options,
+        run[0].target_names,
+    )

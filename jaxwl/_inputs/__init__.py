@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 
 from jaxwl._core.errors import InputError
@@ -49,6 +50,7 @@ def is_path(data: Any) -> bool:
     return _is_path_type(type(data))
 
 
+@lru_cache(maxsize=64)
 def _is_path_type(kind: type) -> bool:
     return issubclass(kind, str) or hasattr(kind, "__fspath__")
 

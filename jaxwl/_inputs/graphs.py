@@ -58,6 +58,11 @@ class Graphs:
         return self._graphs.targets
 
     @property
+    def target_names(self) -> tuple[str, ...]:
+        """The columns or parts of the file that the targets came from."""
+        return self._graphs.target_names
+
+    @property
     def n_node(self) -> np.ndarray:
         """The number of nodes in each graph."""
         return self._graphs.sizes.copy()
