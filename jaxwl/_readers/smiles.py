@@ -1,38 +1,22 @@
 """Tables of molecules in SMILES, parsed by RDKit. Atoms other than hydrogen are the nodes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import tee
 from typing import Any
 
 import numpy as np
 
 from jaxwl._core.errors import InputError
-from jaxwl._graphs import GraphSet, build_graphs
-from jaxwl._graphs.fields import Names, listed, missing_name
+from jaxwl._graphs import GraphSet, molecules
+from jaxwl._graphs.fields import listed
 from jaxwl._readers.cells import is_blank, is_number, shown, typed_targets
 from jaxwl._readers.files import File
 from jaxwl._readers.options import ReadOptions, Report
 from jaxwl._readers.table import Row, Table, simplified
 
-MAX_SMILES = 20_000  # characters; ring perception is far from linear
-
-# The method of an RDKit atom, by the name that --label and --attributes take.
-ATOM_VALUES = {
-    "element": "GetAtomicNum",
-    "aromatic": "GetIsAromatic",
-    "hydrogens": "GetTotalNumHs",
-    "charge": "GetFormalCharge",
-    "ring": "IsInRing",
-    "degree": "GetDegree",
-    "valence": "GetTotalValence",
-    "hybridization": "GetHybridization",
-    "isotope": "GetIsotope",
-    "atomic_mass": "GetMass",
-}
-BOND_VALUES = {"order": "GetBondTypeAsDouble", "conjugated": "GetIsConjugated", "ring": "IsInRing"}
-_LABEL = ("element", "aromatic", "hydrogens", "charge", "ring")
-_ATTRIBUTES = ("aromatic", "hydrogens", "charge", "ring", "degree")
 _ROW_NUMBERS = ("", "index", "idx", "num", "no", "number", "row", "unnamed0", "name")
-_MOLECULES_IN_CHUNK = 4096
+_MOLECULES_IN_CHUNK = molecules.BATCH_MOLECULES
 
 
 def has_molecules(file: File, options: ReadOptions) -> bool:
@@ -46,28 +30,21 @@ def read_smiles(file: File, options: ReadOptions, report: Report) -> Iterator[Gr
     options.refuse(file, "a SMILES table", but=("label", "attributes", "edge_label", "target"))
     table = _MoleculeTable(file, options, report)
     targets = table.targets() if options.with_targets else None
-    parser = _Parser(file, options)
+    batches, sources = tee(table.batches())
+    texts = ([row.cells[table.smiles] for row in rows] for rows in sources)
     done, invalid = 0, []
-    for rows in table.batches():
-        kept = []
-        for position, row in enumerate(rows):
-            if (cause := parser.add(row.cells[table.smiles])) is None:
-                kept.append(position)
-            elif options.skip_invalid:
-                invalid.append(row.line)
-            else:
-                raise InputError(
-                    f"{table.place(row.line)}: {shown(row.cells[table.smiles])} is not a molecule ({cause}); "
-                    "correct it, or pass --skip-invalid (skip_invalid=True)"
-                )
-        if kept:
-            positions = done + np.array(kept)
-            ids = positions if table.id is None else [rows[position].cells[table.id] for position in kept]
-            yield parser.finish(ids=ids, targets=None if targets is None else targets[positions])
+    for (graphs, rejected), rows in zip(
+        molecules.parse_batches(texts, options, str(file)), batches, strict=True
+    ):
+        invalid += molecules.left_out(
+            rejected, options.skip_invalid, lambda at, rows=rows: table.place(rows[at].line)
+        )
+        if len(kept := graphs.graph_ids()):
+            ids = done + kept if table.id is None else np.array([rows[at].cells[table.id] for at in kept])
+            yield replace(graphs, ids=ids, targets=None if targets is None else targets[done + kept])
         done += len(rows)
     if invalid:
-        lines = ", ".join(map(str, invalid[:5])) + ", ..." * (len(invalid) > 5)
-        report.remarks.append(f"left out {len(invalid):,} unreadable molecules (lines {lines})")
+        report.remarks.append(molecules.left_out_remark(invalid))
 
 
 def _smiles_columns(names: Any) -> list[int]:
@@ -156,69 +133,3 @@ class _MoleculeTable(Table):
 
 def _is_id(name: str) -> bool:
     return name.lower().replace("_", " ").split()[-1] in ("id", "cid", "sid") or name.endswith(("ID", "Id"))
-
-
-class _Parser:
-    """Gathers the atoms and bonds of molecules until `finish` turns them into graphs."""
-
-    def __init__(self, file: File, options: ReadOptions) -> None:
-        try:
-            from rdkit import Chem, rdBase
-        except ImportError:
-            raise InputError(f"{file}: reading SMILES needs RDKit; pip install 'jaxwl[chem]'") from None
-        self._chem, self._silence, self._options = Chem, rdBase.BlockLogs, options
-        settings: Any = Chem.SmilesParserParams()
-        settings.parseName = False  # or "CC O" would pass as ethane named O
-        self._settings = settings
-
-        def methods(names: Names, known: dict[str, str], owner: type) -> list[Any]:
-            if unknown := [name for name in listed(names) if name not in known]:
-                raise missing_name(f"{file}, each {owner.__name__.lower()}", unknown[0], known)
-            return [getattr(owner, known[name]) for name in listed(names)]
-
-        label, attributes = options.node_signals(_LABEL, _ATTRIBUTES, str(file))
-        self._methods = {
-            "labels": methods(label, ATOM_VALUES, Chem.Atom),
-            "attributes": methods(attributes, ATOM_VALUES, Chem.Atom),
-            "edge_labels": methods(options.edge_labels("order"), BOND_VALUES, Chem.Bond),
-            "ends": [Chem.Bond.GetBeginAtomIdx, Chem.Bond.GetEndAtomIdx],
-        }
-        self._clear()
-
-    def _clear(self) -> None:
-        self._counts: list[tuple[int, int]] = []
-        self._columns: dict[str, list[list[Any]]] = {key: [[] for _ in x] for key, x in self._methods.items()}
-
-    def add(self, smiles: str) -> str | None:
-        """Take one molecule, or say why it is none."""
-        if not smiles:
-            return "the cell is blank"
-        if len(smiles) > MAX_SMILES:
-            return f"it is over the limit of {MAX_SMILES:,} characters"
-        if not (smiles.isascii() and smiles.isprintable()):
-            return "it holds a character that SMILES does not have"
-        with self._silence():
-            molecule = self._chem.MolFromSmiles(smiles, self._settings)
-            if molecule is None or not molecule.GetNumAtoms():
-                raw = self._chem.MolFromSmiles(smiles, sanitize=False)
-                problems = self._chem.DetectChemistryProblems(raw) if raw else ()
-                return " ".join(problems[0].Message().split()) if problems else "its syntax is wrong"
-        atoms = list(map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())))
-        bonds = list(map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())))
-        self._counts.append((len(atoms), len(bonds)))
-        for key, methods in self._methods.items():
-            for method, column in zip(methods, self._columns[key], strict=True):
-                column.extend(map(method, atoms if key in ("labels", "attributes") else bonds))
-        return None
-
-    def finish(self, **of_graphs: Any) -> GraphSet:
-        sizes, counts = np.array(self._counts).T
-        values: Any = {
-            key: np.array(columns, np.float64).T for key, columns in self._columns.items() if columns
-        }
-        ends = values.pop("ends").astype(np.int64) + np.repeat(np.cumsum(sizes) - sizes, counts)[:, None]
-        self._clear()
-        scale = self._options.attribute_scale
-        return build_graphs(
-            sizes, ends[:, 0], ends[:, 1], edge_counts=counts, attribute_scale=scale, **values, **of_graphs
-        )
