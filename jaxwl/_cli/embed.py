@@ -38,7 +38,7 @@ def embed(
 ) -> None:
     """Write a row of floats for each graph, with its id. The input may be larger than memory."""
     from jaxwl._core.storage import check_destination
-    from jaxwl._jobs.embeddings import EmbeddingJob, check_shard_output
+    from jaxwl._jobs.embeddings import EmbeddingJob, check_shard_output, resuming_options
     from jaxwl._jobs.source import SHARD_GRAPHS
 
     one_file = not is_shard_folder(output)
@@ -49,6 +49,7 @@ def embed(
         check_destination(output, overwrite=overwrite)
     else:
         check_shard_output(path, output, shard_format)
+        inputs = inputs if overwrite else resuming_options(output, inputs)
 
     job = EmbeddingJob(path, inputs, SHARD_GRAPHS if shard_size is None else shard_size, scheduler, progress)
     ensemble = models.make_ensemble(**settings)

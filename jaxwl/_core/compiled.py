@@ -1,17 +1,13 @@
-"""How host loops are compiled."""
+"""How host loops are compiled. Importing this module does not import Numba."""
 
 from collections.abc import Callable
 from typing import Any
 
 
 def compiled(function: Callable[..., Any] | None = None, **options: Any) -> Any:
-    """`numba.njit` that releases the GIL and caches its machine code wherever a folder is writable."""
-    import numba
+    """`numba.njit` that releases the GIL, passes Ctrl-C on, and caches its machine code where it can."""
+    from jaxwl._core.dispatch import dispatcher
 
     if function is None:
         return lambda function: compiled(function, **options)
-    options = {"nogil": True, "error_model": "numpy", **options}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither the install nor the user's cache folder is writable
-        return numba.njit(**options)(function)
+    return dispatcher(function, {"nogil": True, "error_model": "numpy", **options})

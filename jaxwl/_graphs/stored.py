@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from jaxwl._core.errors import InputError
+from jaxwl._core.storage import storable
 from jaxwl._graphs.build import build_graphs
 from jaxwl._graphs.fields import Fields
 from jaxwl._graphs.graph_set import GraphSet
@@ -14,12 +15,7 @@ from jaxwl._graphs.labels import Codes
 
 def arrays_of(graphs: GraphSet) -> dict[str, np.ndarray]:
     """Arrays that need no pickle: Python objects among ids and targets become text. SMILES are left out."""
-    arrays = replace(graphs, smiles=None).arrays()
-    return {name: _as_text(array) if array.dtype.kind in "OT" else array for name, array in arrays.items()}
-
-
-def _as_text(array: np.ndarray) -> np.ndarray:
-    return array.astype(object).astype(str)
+    return {name: storable(array) for name, array in replace(graphs, smiles=None).arrays().items()}
 
 
 def graphs_from_arrays(arrays: Mapping[str, np.ndarray]) -> GraphSet:

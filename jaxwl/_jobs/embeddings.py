@@ -1,10 +1,11 @@
 """Embedding more graphs than fit in memory."""
 
+import json
 import os
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, fields
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,11 +14,11 @@ import numpy as np
 
 from jaxwl._core.errors import InputError, check_choice, check_integer
 from jaxwl._core.progress import progress_bar
-from jaxwl._core.shard_folder import ShardSummary, check_folder, open_job
-from jaxwl._core.storage import ArrayBlocks, PathLike
-from jaxwl._core.stored_rows import FORMATS, KIND, has_rows, write_rows
+from jaxwl._core.shard_folder import ShardSummary, check_folder, open_job, read_manifest
+from jaxwl._core.storage import ArrayBlocks, PathLike, storable
+from jaxwl._core.stored_rows import FORMATS, KIND, has_rows, stated_counts, write_rows
 from jaxwl._graphs import GraphSet
-from jaxwl._inputs import is_path
+from jaxwl._inputs import is_path, options_of
 from jaxwl._jobs import source
 from jaxwl._jobs.runner import connected, run_tasks, write_behind
 from jaxwl._readers import ReadOptions, Report
@@ -95,7 +96,8 @@ def write_embeddings(
             "write_embeddings takes a path, whose content it checks on resuming; use embed_stream"
         )
     check_shard_output(path, folder, shard_format)
-    job = EmbeddingJob(path, _read_options(options), shard_size, scheduler, progress)
+    inputs = _read_options(options) if overwrite else resuming_options(folder, _read_options(options))
+    job = EmbeddingJob(path, inputs, shard_size, scheduler, progress)
     return job.to_folder(_or_default(ensemble), folder, shard_format, overwrite=overwrite)
 
 
@@ -104,6 +106,21 @@ def check_shard_output(path: PathLike, folder: PathLike, shard_format: str) -> N
     check_folder(folder)
     if os.path.isdir(path) and Path(folder).resolve().is_relative_to(Path(path).resolve()):
         raise InputError(f"{folder}: lies within the input {path}; name a folder outside it")
+
+
+def resuming_options(folder: PathLike, options: ReadOptions) -> ReadOptions:
+    """`options`, with the defaults of its own release if `folder` holds their job in format version 1."""
+    if (stored := _version1_options(folder)) is None:
+        return options
+    given, defaults = json.loads(json.dumps(options.given())), vars(ReadOptions())
+    same = given == {name: value for name, value in stored.items() if value != defaults.get(name)}
+    return replace(options, version=1) if same else options
+
+
+def _version1_options(folder: PathLike) -> dict[str, Any] | None:
+    manifest = read_manifest(Path(folder)) or {}
+    options = manifest.get("options") if manifest.get("format_version") == 1 else None
+    return options if isinstance(options, dict) else None
 
 
 class EmbeddingJob:
@@ -143,16 +160,17 @@ class EmbeddingJob:
             rows = ArrayBlocks(shape, np.dtype(np.float32), iter(lambda: spool.read(1 << 22), b""))
             signals = self.sample.signals
             ensemble.save_embeddings(
-                path, rows, ids=np.concatenate(ids), signals=signals, overwrite=overwrite
+                path, rows, ids=storable(np.concatenate(ids)), signals=signals, overwrite=overwrite
             )
         return count
 
     def to_folder(
         self, ensemble: "Ensemble", path: PathLike, shard_format: str, *, overwrite: bool
     ) -> ShardSummary:
+        former = {"options": _version1_options(path)} if self._options.version == 1 else None
         job = {
             "input": source.file_digest(self._path),
-            "options": asdict(self._options),
+            "options": self._options.given(),
             "fingerprint": ensemble.fingerprint(self.sample.signals),
             "settings": ensemble.settings,
             "signals": self.sample.signals,
@@ -162,18 +180,18 @@ class EmbeddingJob:
         }
         with (
             connected(self._scheduler) as client,
-            open_job(path, KIND, job, overwrite=overwrite) as folder,
+            open_job(path, KIND, job, overwrite=overwrite, version1=former) as folder,
             progress_bar("Embedding", self.report.total, self._progress) as advance,
         ):
-            counts = folder.manifest.get("counts", [])
-            if counts and all(has_rows(folder, number) for number in range(len(counts))):
+            counts = stated_counts(folder)
+            if counts and all(has_rows(folder, *shard) for shard in enumerate(counts)):
                 return ShardSummary(sum(counts), len(counts), len(counts))
             counts, resumed = [], []
 
             def missing() -> Iterator[tuple[int, GraphSet]]:
                 for number, shard in self._shards:
                     counts.append(len(shard))
-                    if has_rows(folder, number):
+                    if has_rows(folder, number, len(shard)):
                         resumed.append(number)
                         advance(len(shard))
                     else:
@@ -191,13 +209,11 @@ def _embedded(
     client: Any,
     advance: Callable[[int], None] = lambda count: None,
 ) -> Iterator[tuple[int, EmbeddedBatch]]:
-    from jaxwl import __version__
-
     def tasks() -> Iterator[tuple[Any, tuple[Any, ...]]]:
         shipped = None
         for number, graphs in shards:
             if client is not None and shipped is None:
-                shipped = (__version__, ensemble.fingerprint(graphs.signals), ensemble.record())
+                shipped = (ensemble.fingerprint(graphs.signals), ensemble.record())
             yield (number, graphs.ids), (shipped or ensemble, graphs, number)
 
     for (number, ids), rows in run_tasks(_embed_shard, tasks(), client):
@@ -219,12 +235,10 @@ _worker_ensembles: dict[str, "Ensemble"] = {}
 _worker_lock = threading.Lock()
 
 
-def _unpacked(version: str, fingerprint: str, record: tuple[Any, Any]) -> "Ensemble":
+def _unpacked(fingerprint: str, record: tuple[Any, Any]) -> "Ensemble":
     """A worker keeps its latest ensemble, and with it the compiled code."""
-    from jaxwl import Ensemble, __version__
+    from jaxwl._embed.ensemble import Ensemble
 
-    if version != __version__:
-        raise InputError(f"a worker has jaxwl {__version__}, and this job needs {version}")
     with _worker_lock:
         if fingerprint not in _worker_ensembles:
             _worker_ensembles.clear()
@@ -241,8 +255,4 @@ def _or_default(ensemble: "Ensemble | None") -> "Ensemble":
 
 
 def _read_options(options: dict[str, Any]) -> ReadOptions:
-    if unknown := options.keys() - {field.name for field in fields(ReadOptions)}:
-        raise TypeError(
-            f"unexpected keyword argument {min(unknown)!r}; the input options are those of jaxwl.read"
-        )
-    return ReadOptions(**options)
+    return ReadOptions(**options_of(options).given())

@@ -8,6 +8,7 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
+import jaxwl
 from jaxwl._core.errors import InputError
 from jaxwl._core.threads import map_in_threads
 
@@ -65,12 +66,14 @@ def run_tasks(
 
 
 class _Call:
-    """Hides a task's arguments from dask, which would search and rebuild them."""
+    """Hides a task's arguments from dask, which would search and rebuild them. Checks the worker's version."""
 
     def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        self.function, self.arguments = function, arguments
+        self.function, self.arguments, self.version = function, arguments, jaxwl.__version__
 
     def __call__(self) -> Any:
+        if self.version != jaxwl.__version__:
+            raise InputError(f"a worker has jaxwl {jaxwl.__version__}, and this job needs {self.version}")
         return self.function(*self.arguments)
 
 
