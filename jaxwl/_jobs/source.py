@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxwl._core.errors import InputError
 from jaxwl._core.storage import PathLike
 from jaxwl._core.threads import map_in_threads
 from jaxwl._graphs import GraphSet, concatenate
@@ -23,9 +24,16 @@ _ITEMS_AT_ONCE = 256
 
 def shards_of(data: Any, options: ReadOptions, report: Report, size: int) -> Generator[GraphSet, None, None]:
     """Runs of up to `size` graphs, with ids. The cuts depend on the graphs alone, so a rerun finds the same."""
+    if options.attribute_scale == "auto":
+        raise InputError(
+            'attribute_scale "auto" needs all graphs at once, as in an index or estimator; give a number here'
+        )
     options = replace(options, with_targets=False)
     chunks = read_chunks(data, options, report) if is_path(data) else _memory_chunks(data, options)
-    shards = _recut(chunks, size)
+    return _read_ahead(_recut(chunks, size))
+
+
+def _read_ahead(shards: Iterator[GraphSet]) -> Generator[GraphSet, None, None]:
     # The next shard is read while this one is used, and Ctrl-C does not wait for it.
     for shard in map_in_threads(lambda _: next(shards, None), repeat(None), 1, ahead=1, join=False):
         if shard is None:

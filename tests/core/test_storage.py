@@ -1,4 +1,5 @@
 import json
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -33,3 +34,25 @@ def test_damaged_pickled_and_future_files_are_refused(tmp_path):
     np.savez(path, header=json.dumps({"kind": "thing", "format_version": 99}))
     with pytest.raises(InputError, match="upgrade jaxwl"):
         load_record(path, "thing")
+
+
+def test_a_save_clears_what_a_killed_one_left_but_not_a_live_one(tmp_path):
+    left, foreign = tmp_path / ".file.0123abcd.partial", tmp_path / ".other.0123abcd.partial"
+    for partial in (left, foreign):
+        partial.write_bytes(b"half")
+    with atomic_write(tmp_path / "file", overwrite=True) as slow:
+        slow.write(b"slow")
+        slow.flush()
+        save_record(tmp_path / "file", "thing", {}, {}, overwrite=True)
+    assert sorted(tmp_path.iterdir()) == [foreign, tmp_path / "file"]
+    assert (tmp_path / "file").read_bytes() == b"slow"
+
+
+def test_any_changed_byte_is_refused_or_harmless(tmp_path):
+    path, arrays = tmp_path / "file.npz", {"x": np.arange(4), "y": np.array(["a"])}
+    save_record(path, "thing", {}, arrays, overwrite=False)
+    whole, rng = path.read_bytes(), np.random.default_rng(0)
+    for at in range(len(whole)):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ rng.integers(1, 256)]) + whole[at + 1 :])
+        with suppress(InputError):
+            np.testing.assert_equal(load_record(path, "thing")[1], arrays)

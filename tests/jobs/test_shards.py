@@ -3,13 +3,16 @@
 import errno
 import os
 import resource
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
+import jraph
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -21,6 +24,7 @@ import jaxwl
 from jaxwl import InputError
 from jaxwl._core import shard_folder
 from jaxwl._inputs import to_graph_set
+from jaxwl._inputs.graphs import Graphs
 from jaxwl._jobs import embeddings, runner, source
 from tests.files import random_graphs, tu_parts, write, write_tu
 
@@ -202,14 +206,65 @@ def test_another_job_is_refused_and_replaces_only_when_complete(ensemble, path, 
     assert sorted(os.listdir(output)) == ["_job.json", "embeddings-000000.npy", "ids-000000.npy"]
 
 
-def test_a_damaged_shard_is_named_and_can_be_redone(ensemble, path, plain, tmp_path):
-    jaxwl.write_embeddings(path, tmp_path, ensemble, shard_size=10)
-    os.truncate(damaged := tmp_path / "embeddings-000001.npy", 300)
-    with pytest.raises(InputError, match=r"embeddings-000001\.npy: is missing or damaged"):
+def zero_the_data(file):
+    content = file.read_bytes()
+    file.write_bytes(content[:128] + bytes(len(content) - 128))
+
+
+DAMAGE = {
+    "zeros": zero_the_data,
+    "short": lambda file: os.truncate(file, 140),
+    "gone": os.unlink,
+    "swapped": lambda file: shutil.copy(str(file).replace("000001", "000002"), file),
+}
+
+
+@pytest.mark.parametrize("name", ["embeddings-000001.npy", "ids-000001.npy", "embeddings-000001.parquet"])
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_shard_is_named_and_redone(ensemble, path, plain, tmp_path, name, damage):
+    options = {"shard_size": 10, "shard_format": name.split(".")[1]}
+    jaxwl.write_embeddings(path, tmp_path, ensemble, **options)
+    DAMAGE[damage](tmp_path / name)
+    with pytest.raises(InputError, match=f"{name}: is missing or damaged"):
         ensemble.load_embeddings(tmp_path)
-    damaged.unlink()
-    assert jaxwl.write_embeddings(path, tmp_path, ensemble, shard_size=10).resumed == 3
+    assert jaxwl.write_embeddings(path, tmp_path, ensemble, **options).resumed == 3
     assert np.array_equal(ensemble.load_embeddings(tmp_path), plain)
+
+
+@pytest.mark.parametrize("damage", ["zeros", "short", "gone"])
+def test_version_1_folders_resume(tmp_path, damage):
+    stored = shutil.copytree(Path(__file__).parents[1] / "stored" / "version1", tmp_path / "stored")
+    ensemble, molecules = jaxwl.Ensemble.load(stored / "ensemble.npz"), stored / "molecules.csv"
+    rows, matrix = (
+        ensemble.load_embeddings(stored / "shards"),
+        jaxwl.load_distances(stored / "distance_blocks"),
+    )
+    DAMAGE[damage](stored / "shards" / "embeddings-000001.npy")
+    with pytest.raises(InputError, match="damaged"):
+        ensemble.load_embeddings(stored / "shards")
+    assert jaxwl.write_embeddings(molecules, stored / "shards", ensemble, shard_size=10) == (16, 2, 1)
+    assert not ensemble.lower_bound(ensemble.load_embeddings(stored / "shards"), rows).diagonal().any()
+    assert jaxwl.write_distances(molecules, stored / "distance_blocks").resumed == 1
+    assert np.array_equal(jaxwl.load_distances(stored / "distance_blocks"), matrix)
+
+
+def test_a_stream_applies_its_options_to_graphs_in_memory(ensemble):
+    labelled, bare = (
+        jaxwl.as_graphs(GRAPHS, label="label"),
+        ensemble.embed(jaxwl.as_graphs(GRAPHS, signals="none")),
+    )
+    for graphs in ([labelled], jraph.unbatch_np(labelled), Graphs(labelled)):
+        assert np.array_equal(next(jaxwl.embed_stream(graphs, ensemble, signals="none")).rows, bare)
+    with pytest.raises(InputError, match="give a number"):
+        jaxwl.embed_stream(GRAPHS, ensemble, attribute_scale="auto")
+
+
+def test_a_worker_of_another_version_refuses(monkeypatch):
+    task = runner._Call(abs, (-1,))
+    assert task() == 1
+    monkeypatch.setattr(jaxwl, "__version__", "99")
+    with pytest.raises(InputError, match="a worker has jaxwl 99"):
+        task()
 
 
 @pytest.mark.parametrize("others", [None, GRAPHS[:7]])
@@ -219,7 +274,9 @@ def test_distance_blocks(tmp_path, others):
 
     blocks = run().shards
     assert blocks == (3 if others else 6)
-    next(tmp_path.glob("distances-*")).unlink()
+    zero_the_data(block := min(tmp_path.glob("distances-*")))
+    with pytest.raises(InputError, match=f"{block.name}: is missing or damaged"):
+        jaxwl.load_distances(tmp_path)
     assert run().resumed == blocks - 1
     np.testing.assert_allclose(
         jaxwl.load_distances(tmp_path), jaxwl.pairwise_distances(GRAPHS, others), atol=1e-12
