@@ -12,10 +12,11 @@ from jaxwl._core.errors import InputError
 
 NO_EDGE_LABEL = -(2**31)  # the code of an edge without a label, beside edges that have one
 
-# A whole number is its own code, with two exceptions. Those just past 32 bits would share a short code with
-# a small one, and unsigned ones near 2^63 and 2^64 would wrap onto negative ones. Both move by an arbitrary
-# shift. Numbers further than `_NEAR` from these places are digests in practice, and meet only by chance.
+# A whole number is its own code, with two exceptions that move by an arbitrary shift. Past 32 bits, modest
+# and round numbers would share their short codes with small ones; and unsigned numbers near 2^63 and 2^64
+# would wrap onto negative ones. Other large numbers are digests in practice, and meet only by chance.
 _NEAR = 2**41
+_ROUND = 2**8  # how far a round number lies from a multiple of 2^32
 _LARGE_SHIFT, _UNSIGNED_SHIFT = 0x3C6EF372FE94F82B, 0x510E527FADE682D1
 _FOLD = 0x2545F491  # stored rows rest on it
 
@@ -69,7 +70,8 @@ def set_codes(codes: np.ndarray, starts: np.ndarray) -> np.ndarray:
 
 
 def _is_large(codes: np.ndarray) -> np.ndarray:
-    return ((codes >= 2**32) & (codes < _NEAR)) | ((codes <= NO_EDGE_LABEL) & (codes > -_NEAR))
+    plain = ((codes > -_NEAR) & (codes < _NEAR)) | ((codes + _ROUND) % 2**32 < 2 * _ROUND)
+    return plain & ((codes >= 2**32) | (codes <= NO_EDGE_LABEL))
 
 
 def _is_near_end(wrapped: np.ndarray) -> np.ndarray:

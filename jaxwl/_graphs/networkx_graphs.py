@@ -106,7 +106,7 @@ def _built(graphs: list[_Listing], fields: Fields, place: Place) -> GraphSet:
     if names := fields.node_names():
         nodes = list(chain.from_iterable(graph.node_records for graph in graphs))
         values = {key: _named(nodes, name, node_place) for key, name in names.items()}
-    elif type(fields) is Fields and fields.signals in ("auto", "all"):  # a file's reader reports for itself
+    elif type(fields) is Fields and fields.signals in ("auto", "all"):  # a reader reports for itself
         firsts = chain.from_iterable(graph.node_records[0] for graph in graphs if graph.nodes)
         if unused := _LIKELY_SIGNALS.intersection(firsts):
             tell(

@@ -14,7 +14,7 @@ _VERSION1 = Fields(version=1)
 def finished(graphs: GraphSet, fields: Fields) -> GraphSet:
     """The last step of reading: fit an "auto" scale unless one is set, and remember the options."""
     if fields.attribute_scale == "auto" and graphs.attributes is not None and graphs.attribute_scale == 1:
-        graphs = _rescaled(graphs, fitted_scale(graphs.attributes))
+        graphs = rescaled(graphs, fitted_scale(graphs.attributes))
     if (own := graphs.options) is not None:
         later = fields.given()
         if fields.signals == "all":  # built graphs have no more to give
@@ -69,10 +69,11 @@ def adjusted(graphs: GraphSet, fields: Fields, place: str) -> GraphSet:
             graphs.weights, graphs.neighbors, graphs.node_offsets, fields, lambda _: place
         )
         graphs = replace(graphs, weights=weights)
-    return _rescaled(graphs, fields.fixed_scale * (1 if fields.remembered else graphs.attribute_scale))
+    return rescaled(graphs, fields.fixed_scale * (1 if fields.remembered else graphs.attribute_scale))
 
 
-def _rescaled(graphs: GraphSet, scale: float) -> GraphSet:
+def rescaled(graphs: GraphSet, scale: float) -> GraphSet:
+    """The graphs with their attributes at `scale` times those of their source."""
     if graphs.attributes is None or scale == graphs.attribute_scale:
         return graphs
     attributes = scaled_attributes(graphs.attributes, scale / graphs.attribute_scale, "node {}".format)

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from jaxwl._core.errors import InputError
 from jaxwl._graphs import GraphSet
+from jaxwl._graphs.arrays import to_numpy
 from jaxwl._inputs import options_of, to_graph_set
 
 if TYPE_CHECKING:
@@ -23,6 +25,7 @@ class Graphs:
 
     Args:
         data: a path, or anything that `as_graphs` takes.
+        ids, targets: one for each graph, in place of any that `data` has.
         **options: those of `read` and `as_graphs`.
 
     >>> import networkx as nx
@@ -32,9 +35,20 @@ class Graphs:
     (2, [4, 5], [7])
     """
 
-    def __init__(self, data: Any, **options: Any) -> None:
+    def __init__(
+        self, data: Any, *, ids: ArrayLike | None = None, targets: ArrayLike | None = None, **options: Any
+    ) -> None:
         graphs = to_graph_set(data, options_of(options))
-        self._graphs = replace(graphs, ids=graphs.graph_ids())
+        given = {name: to_numpy(x) for name, x in (("ids", ids), ("targets", targets)) if x is not None}
+        for name, array in given.items():
+            if array.shape[: 1 if name == "targets" else None] != (len(graphs),):
+                raise InputError(f"there are {len(graphs):,} graphs, but {name} has the shape {array.shape}")
+        self._graphs = replace(
+            graphs,
+            ids=given.get("ids", graphs.graph_ids()),
+            targets=given.get("targets", graphs.targets),
+            target_names=graphs.target_names if targets is None else (),
+        )
 
     def __repr__(self) -> str:
         graphs = self._graphs

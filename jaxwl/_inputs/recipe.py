@@ -1,18 +1,24 @@
 """What an index or estimator remembers of how its graphs were read, so that later ones are read alike."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from itertools import chain
+from typing import Any, TypeVar
 
 import numpy as np
 
 from jaxwl._core.errors import InputError
+from jaxwl._core.storage import PathLike
 from jaxwl._graphs import GraphSet, Signals
 from jaxwl._graphs.fields import DEFAULTS, Fields, listed
 from jaxwl._graphs.labels import version1_codes
-from jaxwl._inputs import is_path, options_of, to_graph_set
-from jaxwl._readers import ReadOptions
+from jaxwl._graphs.options import rescaled
+from jaxwl._inputs import options_of, to_graph_set
+from jaxwl._inputs.items import is_frame, is_path, is_smiles
+from jaxwl._readers import ReadOptions, Report, read_chunks
+
+Result = TypeVar("Result")
 
 # Options that say what a graph is. Others, such as `target` and `skip_invalid`, hold for one file only.
 _MEANING = frozenset(vars(DEFAULTS)) - {"remembered"}
@@ -72,32 +78,48 @@ class Recipe:
 
     def apply(self, data: Any, name: str, fields: Fields = DEFAULTS) -> GraphSet:
         """Later graphs, read like the first, or refused if they cannot compare. Errors call them `name`."""
-        graphs = self._read(data, self.completed(fields))
-        graphs = to_graph_set(graphs, self.completed())  # a scale among `fields` must not count
+        data = [data] if is_smiles(data) else data
+        if is_path(data) or is_frame(data):
+            return self._checked(self._laid_out(partial(to_graph_set, data), fields), name)
+        return self._checked(to_graph_set(data, self.completed(fields)), name)
+
+    def stream(
+        self, path: PathLike, name: str, fields: Fields = DEFAULTS, report: Report | None = None
+    ) -> Iterator[GraphSet]:
+        """`apply` for a file that may be larger than memory, a chunk at a time."""
+
+        def started(options: ReadOptions) -> Iterator[GraphSet]:
+            chunks = (
+                replace(chunk, options=options) for chunk in read_chunks(path, options, report or Report())
+            )
+            return chain([next(chunks)], chunks)
+
+        return (self._checked(chunk, name) for chunk in self._laid_out(started, fields))
+
+    def _laid_out(self, read: Callable[[ReadOptions], Result], fields: Fields) -> Result:
+        """Read a later table as it is, or else as laid out like the first."""
+        options = self.completed(fields)
+        layout = {key: x for key, x in self.options.items() if key in _LAYOUT and key not in options.given()}
+        attempts = [options, replace(options, **layout)][: 1 + bool(layout)]
+        errors = []
+        # A named column comes first, since the table may have one called "smiles" too.
+        for attempt in attempts[:: -1 if "smiles_column" in layout else 1]:
+            try:
+                return read(attempt)
+            except InputError as error:
+                errors.append(error)
+        raise errors[0]
+
+    def _checked(self, graphs: GraphSet, name: str) -> GraphSet:
         if not len(graphs):
             return graphs
+        graphs = rescaled(graphs, self.options.get("attribute_scale", 1.0))  # whatever `fields` asked for
         if self.options.get("version") == 1:
             graphs = _as_in_version1(graphs)
         self.signals.require(graphs.signals, "the first graphs", name)
         self._require_same_options(graphs, name)
         self._require_same_labels(graphs, name)
         return graphs
-
-    def _read(self, data: Any, options: ReadOptions) -> GraphSet:
-        layout = {
-            key: x for key, x in self.options.items() if key in _LAYOUT and getattr(options, key) is None
-        }
-        if not (layout and (is_path(data) or hasattr(data, "columns"))):
-            return to_graph_set(data, options)
-        if "smiles_column" in layout:  # it comes first, since the table may have a column "smiles" too
-            with suppress(InputError):
-                return to_graph_set(data, replace(options, **layout))
-        try:
-            return to_graph_set(data, options)
-        except InputError:
-            with suppress(InputError):
-                return to_graph_set(data, replace(options, **layout))
-            raise
 
     def _require_same_options(self, graphs: GraphSet, name: str) -> None:
         if graphs.options is None:

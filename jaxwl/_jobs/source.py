@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
-from itertools import repeat
+from itertools import chain, groupby, islice, repeat
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,11 @@ from jaxwl._core.errors import InputError
 from jaxwl._core.storage import PathLike
 from jaxwl._core.threads import map_in_threads
 from jaxwl._graphs import GraphSet, concatenate
-from jaxwl._graphs.convert import from_memory, items_of
-from jaxwl._inputs import is_path
+from jaxwl._graphs.convert import items_of
+from jaxwl._graphs.molecules import BATCH_MOLECULES
+from jaxwl._inputs import to_graph_set
+from jaxwl._inputs.graphs import Graphs
+from jaxwl._inputs.items import from_items, holds_molecules, is_frame, is_path
 from jaxwl._readers import ReadOptions, Report, read_chunks, source_files
 
 SHARD_GRAPHS = 1 << 14
@@ -42,27 +45,40 @@ def _read_ahead(shards: Iterator[GraphSet]) -> Generator[GraphSet, None, None]:
 
 
 def _memory_chunks(data: Any, options: ReadOptions) -> Iterator[GraphSet]:
+    """A graph's id is its position in `data`, unless that is a frame or `Graphs` with ids of its own."""
+    if is_frame(data) or isinstance(data, Graphs):
+        graphs = to_graph_set(data, options)
+        yield replace(graphs, ids=graphs.graph_ids())
+        return
     count, signals = 0, None
-    for run in _runs(items_of(data), options):
-        if len(graphs := from_memory(run, options, count)):
+    for graphs, rows in _runs(iter(items_of(data)), options):
+        if len(graphs):
             signals = signals or graphs.signals
             signals.require(graphs.signals, "graph 0", f"graph {count}")
-            yield replace(graphs, ids=np.arange(count, count + len(graphs)))
-            count += len(graphs)
+            skipped = len(graphs) < rows
+            yield replace(graphs, ids=count + (graphs.graph_ids() if skipped else np.arange(len(graphs))))
+        count += rows
 
 
-def _runs(items: Iterable[Any], options: ReadOptions) -> Iterator[list[Any]]:
-    """A few items at a time; of a path, one chunk at a time."""
-    run: list[Any] = []
-    for item in items:
-        if is_path(item) or len(run) == _ITEMS_AT_ONCE:
-            yield run
-            run = []
-        if is_path(item):
-            yield from ([replace(chunk, options=options)] for chunk in read_chunks(item, options, Report()))
-        else:
-            run.append(item)
-    yield run
+def _runs(items: Iterator[Any], options: ReadOptions) -> Iterator[tuple[GraphSet, int]]:
+    """A few items at a time, or a chunk of a file, with the number of positions that they take up."""
+    count, molecules = 0, False
+    while run := list(islice(items, BATCH_MOLECULES if molecules else _ITEMS_AT_ONCE)):
+        if molecules := holds_molecules(run):
+            yield from_items(run, options, count), len(run)
+            count += len(run)
+            continue
+        for are_paths, group in groupby(run, is_path):
+            if are_paths:
+                chunks = chain.from_iterable(read_chunks(path, options, Report()) for path in group)
+            else:
+                chunks = chain([from_items(list(group), options, count)])
+            for graphs in chunks:
+                if options.signals == "auto" and graphs.labels is None and graphs.attributes is not None:
+                    # Later rows that happen to be one-hot are attributes as well.
+                    options = replace(options, signals="attributes")
+                yield graphs, len(graphs)
+                count += len(graphs)
 
 
 def _recut(chunks: Iterable[GraphSet], size: int) -> Iterator[GraphSet]:
