@@ -15,13 +15,23 @@ def finished(graphs: GraphSet, fields: Fields) -> GraphSet:
     """The last step of reading: fit an "auto" scale unless one is set, and remember the options."""
     if fields.attribute_scale == "auto" and graphs.attributes is not None and graphs.attribute_scale == 1:
         graphs = rescaled(graphs, fitted_scale(graphs.attributes))
-    if (own := graphs.options) is not None:
-        later = fields.given()
-        if fields.signals == "all":  # built graphs have no more to give
-            del later["signals"]
-        # One of the two may hold the options of a file as well.
-        fields = replace(fields if type(own) is Fields else own, **own.given() | later)
-    return replace(graphs, options=fields)
+    own = graphs.options
+    return replace(graphs, options=fields if own is None or own is fields else _after(own, fields))
+
+
+def _after(own: Fields, later: Fields) -> Fields:
+    """The options that would read at once what `own` read and `later` then changed."""
+    options = own.given() | later.given()
+    if later.signals in ("auto", "all"):  # built graphs have no more to give
+        options["signals"] = "auto" if later.node_names() else own.signals
+    if later.signals in ("none", "attributes"):
+        options["label"] = None
+    if later.signals in ("none", "labels"):
+        options["attributes"] = None
+    if later.signals == "none":
+        options["edge_label"] = later.edge_label
+    # One of the two may hold the options of a file as well.
+    return replace(later if type(own) is Fields else own, **options)
 
 
 def with_own_weights(graphs: GraphSet) -> GraphSet:

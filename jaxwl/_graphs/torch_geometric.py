@@ -137,15 +137,15 @@ def _edge_counts(ends: np.ndarray, sizes: np.ndarray) -> np.ndarray | None:
     )
 
 
-def _targets(y: np.ndarray, sizes: np.ndarray, even: bool = True) -> np.ndarray | None:
-    """A target or a row of them for each graph, from their joined `y`. `even`: all had one length."""
+def _targets(y: np.ndarray, sizes: np.ndarray, even: bool | None = None) -> np.ndarray | None:
+    """A target or a row of them for each graph, from their joined `y`. `even`: all had one length, if known."""
     y = y[None] if y.ndim == 0 else y
+    if even is None:  # it may have an entry for each node
+        even = len(y) == len(sizes) or len(y) != sizes.sum() or sizes.min() == sizes.max()
     if even and len(y) == len(sizes):
         return y
     if even and y.ndim == 1 and y.size and len(sizes) and len(y) % len(sizes) == 0:
-        of_nodes = len(y) == sizes.sum() and sizes.min() < sizes.max()
-        if not of_nodes:
-            return y.reshape(len(sizes), -1)
+        return y.reshape(len(sizes), -1)
     tell("left out y, which is not one target or one row of targets for each graph")
     return None
 

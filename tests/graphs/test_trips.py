@@ -105,6 +105,8 @@ def test_numbers_that_once_merged_stay_apart_and_version_1_keeps_its_codes():
         2**33 + 1,
         2 * 625341585 + 1,
         2**31,
+        2**62,
+        2**30,
     ]
     codes = label_codes(numbers, str)
     assert len({NO_EDGE_LABEL, *codes}) == len({NO_EDGE_LABEL, *short_codes(codes)}) == len(numbers) + 1
