@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxwl._core.errors import InputError, check_choice
 from jaxwl._core.storage import PathLike
-from jaxwl._graphs import GraphSet, concatenate
+from jaxwl._graphs import GraphSet, concatenate, finished
 from jaxwl._graphs.build import check_size
 from jaxwl._readers.files import File, list_files
 from jaxwl._readers.options import ReadOptions, Report
@@ -54,7 +54,7 @@ def read_graphs(
         nodes, arcs = nodes + graphs.node_count, arcs + len(graphs.neighbors)
         check_size(str(path), nodes, arcs // 2)
         sets.append(graphs)
-    return concatenate(sets)
+    return finished(concatenate(sets), options)
 
 
 def read_chunks(path: PathLike, options: ReadOptions, report: Report) -> Iterator[GraphSet]:

@@ -59,6 +59,7 @@ def read_tu(files: list[File], options: ReadOptions, report: Report) -> Iterator
                 ends[:, 0],
                 targets=None if targets is None else targets[ids[start:stop] - 1],
                 ids=ids[start:stop],
+                target_names=(str(target),) if target else (),
                 symmetrize=options.symmetrize,
                 attribute_scale=options.attribute_scale,
                 places=places,
