@@ -105,6 +105,7 @@ def _neighbor_measures(graph: GraphSet, aggregation: str) -> np.ndarray:
     weights = graph.adjacency()
     if check_choice("aggregation", aggregation, ("normalized", "local")) == "local":
         return weights / (1 + weights.sum(axis=1, keepdims=True))
+    graph.require_unit_weights("the paper's distance")
     return weights * graph.node_masses()
 
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from jaxwl._cli.inputs import InputPath, load, with_input_options
-from jaxwl._cli.models import make_ensemble
+from jaxwl._cli.inputs import InputPath, with_input_options
+from jaxwl._cli.models import cache_compilations
 from jaxwl._cli.output import Format, FormatOption, note
 from jaxwl._cli.pairs import (
     Aggregation,
@@ -17,6 +17,7 @@ from jaxwl._cli.pairs import (
     MemoryLimit,
     Overwrite,
     explain_zero,
+    load_both,
     parse_depth,
     print_pairs,
 )
@@ -84,10 +85,7 @@ def distance(
         check_folder(folder)
     elif output is not None:
         check_destination(output, overwrite=overwrite)
-    graphs = load(path, inputs)
-    others = None if other_path is None else load(other_path, inputs)
-    if others is not None:
-        graphs.signals.require(others.signals, path, str(other_path))
+    graphs, others = load_both(path, other_path, inputs)
     if pair is not None:
         graphs, others = _named(graphs, pair[0], path), _named(others or graphs, pair[1], other_path or path)
     if others is None and len(graphs) < 2:
@@ -132,13 +130,13 @@ def _matrix(
     graphs: "GraphSet", others: "GraphSet | None", settings: "Settings", bound_only: bool
 ) -> "np.ndarray":
     from jaxwl._exact.distances import check_pair_count, pairwise_distances
+    from jaxwl._search.members import tightest_ensemble
 
     if not bound_only:
         return pairwise_distances(graphs, others, **vars(settings))
     check_pair_count(len(graphs) * len(others or graphs))
-    ensemble = make_ensemble(
-        depth=settings.rounds, aggregation="local" if settings.aggregation == "local" else None
-    )
+    cache_compilations()
+    ensemble = tightest_ensemble(settings, graphs.signals)
     return ensemble.lower_bound(ensemble.embed(graphs), others and ensemble.embed(others))
 
 

@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from jaxwl._cli.inputs import InputPath, load, with_input_options
+from jaxwl._cli.inputs import InputPath, with_input_options
 from jaxwl._cli.models import cache_compilations
 from jaxwl._cli.output import Format, FormatOption, note
 from jaxwl._cli.pairs import (
+    Aggregation,
     AnyDepth,
     BoundOnly,
     MemoryLimit,
     explain_zero,
+    load_both,
     parse_depth,
     print_pairs,
     target_cell,
@@ -33,6 +35,7 @@ def duplicates(
     other_path: Annotated[str | None, typer.Argument(help="Look for leakage between the two inputs.")] = None,
     radius: Annotated[float, typer.Option(min=0, help="The largest δW of a near-duplicate.")] = 0.0,
     depth: AnyDepth = "3",
+    aggregation: Aggregation = "normalized",
     conflicts: Annotated[
         bool, typer.Option("--conflicts", help="List only pairs whose targets differ.")
     ] = False,
@@ -45,36 +48,36 @@ def duplicates(
     """Duplicates within one input, or leakage between two.
 
     Distance 0 means that no MPNN of this kind and depth can tell two graphs apart. The column `isomorphic`
-    says which such pairs are truly one graph.
+    says which such pairs are truly one graph, and for molecules one molecule.
     """
-    from jaxwl._search.duplicates import find_duplicates
+    from jaxwl._exact.settings import Settings
+    from jaxwl._search.duplicates import marked_duplicates
 
-    rounds = parse_depth(depth)
-    graphs = load(path, inputs)
-    others = None if other_path is None else load(other_path, inputs)
+    settings = Settings(parse_depth(depth), memory_limit=memory_limit * 1e9, aggregation=aggregation)
+    graphs, others = load_both(path, other_path, inputs)
     seconds = others or graphs
-    graphs.signals.require(seconds.signals, path, str(other_path))
     targets, other_targets = target_values(graphs), target_values(seconds)
     has_targets = len(targets[0]) == len(other_targets[0]) > 0
     if conflicts and not has_targets:
         raise InputError("--conflicts needs targets, and as many in each input; name them with --target")
     if radius:
         cache_compilations()
-    pairs = find_duplicates(
-        graphs, others, radius=radius, depth=rounds, bound_only=bound_only, memory_limit=memory_limit * 1e9
-    )
+    pairs = marked_duplicates(graphs, others, radius, settings, bound_only, None)
     at_zero: Counter[bool | None] = Counter()
     totals: Counter[str] = Counter()
     repeated: set[int] = set()
 
     def rows() -> Iterator[list[Any]]:
         ids, other_ids = graphs.graph_ids().tolist(), seconds.graph_ids().tolist()
-        for first, second, distance, isomorphic in pairs:
+        for (first, second, distance, isomorphic), variants in pairs:
             row = [ids[first], other_ids[second], distance, _WORDS[isomorphic]]
-            conflict = has_targets and any(map(_differ, targets[first], other_targets[second]))
+            conflict = (
+                has_targets and not variants and any(map(_differ, targets[first], other_targets[second]))
+            )
             if has_targets:
                 row += target_cell(targets[first]), target_cell(other_targets[second]), _WORDS[conflict]
             totals["pairs"] += 1
+            totals["variants"] += variants
             totals["conflicts"] += conflict
             at_zero[isomorphic] += distance == 0
             repeated.add(second)
@@ -99,8 +102,13 @@ def duplicates(
     if at_zero.total():
         undecided = f" Undecided, since the search gave up: {at_zero[None]:,}." * bool(at_zero[None])
         note(f"Truly isomorphic: {at_zero[True]:,} of the {at_zero.total():,} at {measure} 0.{undecided}")
+        if totals["variants"]:
+            note(
+                f"Different molecules with one graph, such as stereoisomers: {totals['variants']:,}. "
+                "They count as neither isomorphic nor conflicting."
+            )
         if measure == "distance":
-            explain_zero(rounds)
+            explain_zero(settings.depth, aggregation)
 
 
 def _differ(target: Any, other: Any) -> bool:

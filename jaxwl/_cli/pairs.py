@@ -7,17 +7,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from jaxwl._cli.inputs import load
 from jaxwl._cli.output import Format, note, print_rows
 from jaxwl._core.errors import InputError
 
 if TYPE_CHECKING:
     from jaxwl._exact.settings import Depth
     from jaxwl._graphs import GraphSet
+    from jaxwl._readers import ReadOptions
 
 AnyDepth = Annotated[str, typer.Option(help="Rounds of message passing: an integer, stable or inf.")]
-Aggregation = Annotated[
-    str, typer.Option(help="normalized (the paper's distance) or local (ignores size; for sparse graphs).")
-]
+AGGREGATION_HELP = (
+    "normalized (the paper's distance) or local (ignores size; for sparse graphs and molecules)."
+)
+Aggregation = Annotated[str, typer.Option(help=AGGREGATION_HELP)]
 MemoryLimit = Annotated[float, typer.Option(help="Refuse a pair whose tables need more than this many GB.")]
 BoundOnly = Annotated[
     bool,
@@ -26,6 +29,23 @@ BoundOnly = Annotated[
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the file if it exists.")]
 
 _TERMINAL_ROWS = 200
+
+
+def load_both(path: str, other_path: str | None, inputs: "ReadOptions") -> "tuple[GraphSet, GraphSet | None]":
+    """Two inputs on one scale, which the first sets if it is "auto"."""
+    from jaxwl._inputs.recipe import Recipe
+
+    recipe, graphs = Recipe.fit(load(path, inputs), inputs)
+    if other_path is None:
+        return graphs, None
+    others = load(other_path, recipe.completed(inputs))
+    graphs.signals.require(others.signals, path, other_path)
+    return graphs, others
+
+
+def smiles_of(graphs: "GraphSet") -> list[str] | None:
+    """Each molecule's SMILES, without a CXSMILES block."""
+    return None if graphs.smiles is None else [text.partition(" ")[0] for text in graphs.smiles.tolist()]
 
 
 def parse_depth(text: str) -> "Depth":
@@ -38,7 +58,7 @@ def parse_depth(text: str) -> "Depth":
         raise InputError(f"--depth must be an integer, stable or inf, not {text!r}") from None
 
 
-def explain_zero(depth: "Depth", aggregation: str = "normalized") -> None:
+def explain_zero(depth: "Depth", aggregation: str) -> None:
     scope = f"depth {depth}" if isinstance(depth, int) else "any depth"
     divisor = "1 plus the degree" if aggregation == "local" else "the node count"
     note(

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jaxwl._core.threads import stop_flag
 from jaxwl._exact.levels import graph_measures
 from jaxwl._exact.native import UNIT
-from jaxwl._exact.pairs import checked_entries
-from jaxwl._exact.rounds import Advance, Rounds
+from jaxwl._exact.pairs import one_pair
+from jaxwl._exact.rounds import Advance
 from jaxwl._exact.settings import Settings
 from jaxwl._exact.transport import optimal_flows, whole_masses
 from jaxwl._graphs import GraphSet, concatenate
@@ -39,10 +38,8 @@ class Coupling:
 
 
 def couple(g: GraphSet, h: GraphSet, settings: Settings, advance: Advance) -> Coupling:
-    checked_entries(g, 0, h, 0, settings)
+    (distance,), level, table = one_pair(g, h, settings, advance)
     pair, blocks = concatenate([g, h]), np.arange(3)
-    stop = stop_flag()
-    (distance,), level, table = Rounds(pair, blocks, blocks[:1], blocks[1:2], settings, stop, advance).solve()
     # Number the classes in the solvers' order, which is a good first plan.
     measures = graph_measures(pair, blocks, level)
     rows, columns = np.split(measures.keys, measures.offsets[1:2])

@@ -9,7 +9,7 @@ import numpy as np
 from jaxwl._core.errors import InputError
 from jaxwl._core.progress import progress_bar
 from jaxwl._exact.coupling import Coupling, couple
-from jaxwl._exact.pairs import all_pairs, listed_pairs
+from jaxwl._exact.pairs import all_pairs, one_pair
 from jaxwl._exact.rounds import Advance
 from jaxwl._exact.settings import MEMORY_LIMIT, TOLERANCE, Depth, Settings
 from jaxwl._graphs import GraphSet
@@ -53,10 +53,10 @@ def distance(
     >>> distance(nx.cycle_graph(5), nx.cycle_graph(500), aggregation="local")
     0.0
     """
-    settings, (g, h) = Settings(depth, metric, tolerance, memory_limit, aggregation), _comparable(g, h)
-    only = np.zeros(1, np.int64)
+    settings = Settings(depth, metric, tolerance, memory_limit, aggregation)
+    g, h = _comparable(g, h, settings)
     with _solving(100, progress) as advance:
-        return float(listed_pairs(g, only, h, only, settings, advance)[0])
+        return float(one_pair(g, h, settings, advance).distances[0])
 
 
 def pairwise_distances(
@@ -81,9 +81,7 @@ def pairwise_distances(
            [0.125, 0.25 , 0.   ]])
     """
     settings = Settings(depth, metric, tolerance, memory_limit, aggregation)
-    graphs, others = to_graph_set(graphs), None if others is None else to_graph_set(others)
-    if others is not None and len(graphs) and len(others):
-        graphs.signals.require(others.signals, "graphs", "others")
+    graphs, others = comparable_sets(graphs, others, settings)
     count = len(graphs) * len(graphs if others is None else others)
     check_pair_count(count)
     if others is None:
@@ -113,7 +111,8 @@ def node_coupling(
     >>> found.distance, found.g_nodes.tolist(), found.h_nodes.tolist()
     (0.0, [0, 1, 2], [1, 0, 2])
     """
-    settings, (g, h) = Settings(depth, metric, tolerance, memory_limit, aggregation), _comparable(g, h)
+    settings = Settings(depth, metric, tolerance, memory_limit, aggregation)
+    g, h = _comparable(g, h, settings)
     with _solving(100, progress) as advance:
         return couple(g, h, settings, advance)
 
@@ -140,7 +139,16 @@ def _solving(total: int, show: bool | None) -> Iterator[Advance]:
         yield advance
 
 
-def _comparable(g: Any, h: Any) -> tuple[GraphSet, GraphSet]:
+def comparable_sets(graphs: Any, others: Any, settings: Settings) -> tuple[GraphSet, GraphSet | None]:
+    graphs, others = to_graph_set(graphs), None if others is None else to_graph_set(others)
+    if others is not None and len(graphs) and len(others):
+        graphs.signals.require(others.signals, "graphs", "others")
+    settings.admit(graphs, others)
+    return graphs, others
+
+
+def _comparable(g: Any, h: Any, settings: Settings) -> tuple[GraphSet, GraphSet]:
     g, h = to_one_graph(g, "g"), to_one_graph(h, "h")
     g.signals.require(h.signals, "g", "h")
+    settings.admit(g, h)
     return g, h

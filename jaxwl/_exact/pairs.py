@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxwl._core.threads import core_count, map_in_threads, stop_flag
-from jaxwl._exact.rounds import Advance, Rounds
+from jaxwl._exact.rounds import Advance, Rounds, Solution
 from jaxwl._exact.settings import Settings
 from jaxwl._exact.survey import Survey, survey
 from jaxwl._graphs import GraphSet, concatenate, offsets_of
 
 _BLOCK_CLASSES = 2048  # larger blocks share more classes, and smaller ones stay in the cache
-_BATCH_ENTRIES = (2**15, 2**20)  # a job of listed pairs repays its set-up, and stays in the cache
+_JOBS_PER_CORE = 4  # fewer would leave cores idle at the end
 
 
 class _Job(NamedTuple):
@@ -34,7 +34,7 @@ def all_pairs(graphs: GraphSet, others: GraphSet | None, settings: Settings, adv
         return out
     ranked = np.argsort(mine.class_counts, kind="stable")
     row, column = ranked[-1], ranked[-2] if square else theirs.class_counts.argmax()
-    place = _place(graphs, mine.firsts[row], others, theirs.firsts[column])
+    place = f"graphs {graphs.graph_ids()[mine.firsts[row]]} and {others.graph_ids()[theirs.firsts[column]]}"
     settings.check_memory(int(mine.class_counts[row]), int(theirs.class_counts[column]), place)
 
     # Without a fixed depth, all pairs of a tile wait for the deepest.
@@ -58,7 +58,7 @@ def all_pairs(graphs: GraphSet, others: GraphSet | None, settings: Settings, adv
         for columns, width in column_blocks[i if square else 0 :]
         if rows is not columns or len(rows) > 1
     ]
-    _run(jobs, 0.25 / core_count(), settings, advance)
+    _run(jobs, settings, advance)
 
     if len(theirs.firsts) < len(others):
         sources = theirs.firsts[theirs.kinds]
@@ -70,60 +70,31 @@ def all_pairs(graphs: GraphSet, others: GraphSet | None, settings: Settings, adv
     return out
 
 
-def listed_pairs(
-    graphs: GraphSet,
-    rows: np.ndarray,
-    others: GraphSet,
-    columns: np.ndarray,
+def one_pair(
+    g: GraphSet,
+    h: GraphSet,
     settings: Settings,
-    advance: Advance = lambda _: None,
-) -> np.ndarray:
-    """The distance from `graphs[rows[k]]` to `others[columns[k]]`, for each k."""
-    out = np.empty(len(rows))
-    entries = graphs.sizes[rows] * others.sizes[columns]
-    for k in np.flatnonzero(entries > settings.max_entries):
-        entries[k] = checked_entries(graphs, rows[k], others, columns[k], settings)
-
-    def solve(run: slice, stop: np.ndarray, advance: Advance | None) -> None:
-        # Consecutive pairs of one row form a block, and share their classes.
-        starts = np.flatnonzero(np.diff(rows[run], prepend=-1))
-        both, left = (
-            concatenate([graphs.take(rows[run][starts]), others.take(columns[run])]),
-            np.arange(len(starts)),
+    advance: Advance,
+    place: str = "the two graphs",
+    stop: np.ndarray | None = None,
+) -> Solution:
+    """Solve one pair on all cores, unless its classes are too many. `place` names it in that error."""
+    if g.node_count * h.node_count > settings.max_entries:
+        settings.check_memory(
+            *(int(survey(graph, settings).class_counts[0]) for graph in (g, h)), place=place
         )
-        blocks = np.concatenate([left, len(left) + starts, [len(both)]])
-        rounds = Rounds(both, blocks, left, left + len(left), settings, stop, advance)
-        out[run] = rounds.solve().distances
-
-    # As many jobs of about equal size as keep every core busy.
-    total, cores, (least, most) = int(entries.sum()), core_count(), _BATCH_ENTRIES
-    budget = max(1.02 * total / (cores * (total // (cores * most) + 1)), least)
-    runs = _runs(entries, 0 if settings.rounds is None else min(budget, settings.max_entries))
-    jobs = [_Job(partial(solve, run), int(entries[run].sum())) for run in runs]
-    _run(jobs, 1.2 / cores, settings, advance)
-    return out
-
-
-def checked_entries(graphs: GraphSet, row: int, others: GraphSet, column: int, settings: Settings) -> int:
-    """The most pairs of classes that two graphs can have. Refuses them if they are too many."""
-    mine, theirs = survey(graphs.take([row]), settings), survey(others.take([column]), settings)
-    place = _place(graphs, row, others, column) if len(graphs) * len(others) > 1 else "the two graphs"
-    settings.check_memory(int(mine.class_counts[0]), int(theirs.class_counts[0]), place)
-    return int(mine.class_limits[0]) * int(theirs.class_limits[0])
-
-
-def _place(graphs: GraphSet, row: int, others: GraphSet, column: int) -> str:
-    return f"graphs {graphs.graph_ids()[row]} and {others.graph_ids()[column]}"
+    blocks, stop = np.arange(3), stop_flag() if stop is None else stop
+    return Rounds(concatenate([g, h]), blocks, blocks[:1], blocks[1:2], settings, stop, advance).solve()
 
 
 def _blocks(graphs: GraphSet, found: Survey, budget: float) -> list[tuple[np.ndarray, int]]:
     """One graph of each kind, in blocks with their class counts. Graphs of one size share the most classes."""
     order = np.argsort(graphs.sizes[found.firsts], kind="stable")
     firsts, counts = found.firsts[order], found.class_limits[order]
-    return [(firsts[run], int(counts[run].sum())) for run in _runs(counts, budget)]
+    return [(firsts[run], int(counts[run].sum())) for run in runs_within(counts, budget)]
 
 
-def _runs(costs: np.ndarray, budget: float) -> list[slice]:
+def runs_within(costs: np.ndarray, budget: float) -> list[slice]:
     """Consecutive items that fit the budget together. An item that exceeds it stands alone."""
     totals, runs, start = offsets_of(costs), [], 0
     while start < len(costs):
@@ -133,10 +104,10 @@ def _runs(costs: np.ndarray, budget: float) -> list[slice]:
     return runs
 
 
-def _run(jobs: Sequence[_Job], small_share: float, settings: Settings, advance: Advance) -> None:
-    """Jobs with at most `small_share` of the work get a thread each. The rest take turns, and share their rows."""
+def _run(jobs: Sequence[_Job], settings: Settings, advance: Advance) -> None:
+    """Small jobs get a thread each. The rest take turns, and share their rows."""
     total = sum(job.entries for job in jobs)
-    most, stop = min(settings.max_entries / core_count(), total * small_share), stop_flag()
+    most, stop = min(settings.max_entries, total / _JOBS_PER_CORE) / core_count(), stop_flag()
     small = [job for job in jobs if job.entries <= most]
 
     def solved(job: _Job) -> int:

@@ -92,7 +92,7 @@ class Rounds:
                 break
         previous = table  # frees a table
         distances = earlier + self._between_graphs(level, done == 1, table, wanted, 1)
-        return Solution(_rounded(distances), level, table)
+        return Solution(rounded(distances), level, table)
 
     def _tasks(self, starts: np.ndarray, ground_starts: np.ndarray) -> tuple[np.ndarray, int]:
         """One task for each pair of blocks, and the size of their tables."""
@@ -193,7 +193,7 @@ def _split(tasks: np.ndarray, count: int) -> list[np.ndarray]:
     return list(parts[:, None])
 
 
-def _rounded(values: np.ndarray) -> np.ndarray:
+def rounded(values: np.ndarray) -> np.ndarray:
     """Drop the digits that hold only rounding noise, so that equal distances tie."""
     scales = _POWERS[np.minimum(_DIGITS + np.searchsorted(-1 / _POWERS[1:], -values), len(_POWERS) - 1)]
     return np.where(values < 1e-16, values, np.rint(values * scales) / scales)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 from jaxwl._core.errors import InputError, check_choice, check_integer
 
 if TYPE_CHECKING:
+    from jaxwl._graphs import GraphSet
     from jaxwl._graphs.refinement import Weighting
 
 Depth: TypeAlias = int | float | Literal["stable"]
@@ -17,6 +18,7 @@ AGGREGATIONS = ("normalized", "local")
 MAX_DEPTH = 1_000_000
 TOLERANCE = 1e-9
 MEMORY_LIMIT = 4e9
+_LARGEST_WEIGHT = 1e24  # a node's sum of them, and its reciprocal, fit in float32
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,19 @@ class Settings:
     @property
     def max_entries(self) -> float:
         return self.memory_limit / self.entry_bytes
+
+    def admit(self, *sets: "GraphSet | None") -> None:
+        """Refuse edge weights that this aggregation cannot take."""
+        for graphs in sets:
+            if graphs is None or graphs.weights is None:
+                continue
+            if self.aggregation == "normalized":
+                graphs.require_unit_weights("the paper's distance")
+            elif (largest := graphs.weights.max(initial=0)) > _LARGEST_WEIGHT:
+                raise InputError(
+                    f"the edge weight {largest:g} is above the limit of {_LARGEST_WEIGHT:g}; "
+                    "pass --weight-scale (weight_scale=)"
+                )
 
     def check_memory(self, rows: int, columns: int, place: str = "a pair of graphs") -> None:
         if rows * columns > self.max_entries:

@@ -1,8 +1,9 @@
-"""The least cost of shipping all of a light measure into a heavy one."""
+"""W: the difference in mass, plus the least cost of shipping all of a light measure into a heavy one."""
 
 import numpy as np
 
 from jaxwl._core.compiled import compiled
+from jaxwl._exact.measure import Measure
 from jaxwl._exact.native import UNIT, Pointer, shifted
 from jaxwl._exact.network_simplex import NODE_ARRAYS, cost_scale, network_simplex
 from jaxwl._exact.small_simplex import BASIS_LENGTH, MAX_NODES, cell_of, priced_cell, small_simplex
@@ -12,6 +13,41 @@ def work_length(rows: np.ndarray, columns: np.ndarray) -> int:
     """Scratch space that serves every solver, for the largest of these problems."""
     rows, columns = rows + 1, columns + 1
     return BASIS_LENGTH + int((rows * columns + (NODE_ARRAYS + 1) * (rows + columns)).max())
+
+
+@compiled(inline="always")
+def wasserstein(
+    heavy: Measure, light: Measure, on_line: bool, ground: Pointer, work: Pointer, stop: Pointer
+) -> float:
+    """`on_line`: the ground is D_1 without signals, a distance on the line of the points' own masses."""
+    slack = heavy.total - light.total
+    if light.total == 0:
+        return slack / UNIT
+    if on_line:
+        cost = line_cost(
+            heavy.masses, heavy.places, heavy.size, light.masses, light.places, light.size, slack, work
+        )
+        return (slack + cost) / UNIT
+
+    # Shipping between labels costs as much as not shipping, so each label is a problem of its own.
+    cost, unshipped, i, j = 0.0, heavy.total, 0, 0
+    while i < heavy.size and j < light.size:
+        label = min(heavy.labels[i], light.labels[j])
+        first_i, first_j, a_mass, b_mass = i, j, 0, 0
+        while i < heavy.size and heavy.labels[i] == label:
+            a_mass, i = a_mass + heavy.masses[i], i + 1
+        while j < light.size and light.labels[j] == label:
+            b_mass, j = b_mass + light.masses[j], j + 1
+        if a_mass and b_mass:
+            unshipped -= min(a_mass, b_mass)
+            a = shifted(heavy.masses, first_i), shifted(heavy.keys, first_i), i - first_i, heavy.stride
+            b = shifted(light.masses, first_j), shifted(light.keys, first_j), j - first_j, light.stride
+            if a_mass < b_mass:
+                a, b = b, a
+            cost += shipping_cost(
+                a[0], a[1], a[2], a[3], b[0], b[1], b[2], b[3], abs(a_mass - b_mass), ground, work, stop
+            )
+    return (unshipped + cost) / UNIT
 
 
 @compiled(inline="always")

@@ -1,7 +1,7 @@
 """Exact distances in square blocks, for matrices too slow for one run or one machine."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,6 @@ from jaxwl._core.shard_folder import ShardSummary, open_complete, open_job
 from jaxwl._core.storage import PathLike, naming_file
 from jaxwl._exact.settings import MEMORY_LIMIT, TOLERANCE, Depth, Settings
 from jaxwl._graphs import GraphSet
-from jaxwl._inputs import to_graph_set
 from jaxwl._jobs.runner import connected, run_tasks, write_behind
 from jaxwl._jobs.source import graphs_digest
 
@@ -83,14 +82,19 @@ def write_distances(
     [0.0, 0.125, 0.125]
     """
     settings = Settings(depth, metric, tolerance, memory_limit, aggregation)
-    graphs, others, grid = _prepared(graphs, others, block_size)
+    graphs, others, grid = _prepared(graphs, others, settings, block_size)
+    sides = [side for side in (graphs, others) if side is not None]
     job = {
-        "input": [graphs_digest(side) for side in (graphs, others) if side is not None],
+        "input": list(map(graphs_digest, sides)),
         "settings": {"depth": str(settings.depth), "metric": metric, "tolerance": tolerance},
         "aggregation": aggregation,
         **grid._asdict(),
     }
-    with connected(scheduler) as client, open_job(folder, _KIND, job, overwrite=overwrite) as stored:
+    version1 = {"input": [graphs_digest(replace(side, ids=None)) for side in sides]}  # its `read` kept no ids
+    with (
+        connected(scheduler) as client,
+        open_job(folder, _KIND, job, overwrite=overwrite, version1=version1) as stored,
+    ):
         stored.write_array("ids-rows.npy", graphs.graph_ids())
         stored.write_array("ids-columns.npy", (graphs if others is None else others).graph_ids())
         present = [stored.has(block.name) for block in grid.blocks()]
@@ -122,17 +126,19 @@ def cluster_distances(
     """The matrix of `pairwise_distances`, computed by the workers of `scheduler` and held in memory."""
     from jaxwl._exact.distances import check_pair_count
 
-    graphs, others, grid = _prepared(graphs, others, block_size)
+    graphs, others, grid = _prepared(graphs, others, settings, block_size)
     check_pair_count(grid.shape[0] * grid.shape[1])
     with connected(scheduler) as client:
         return grid.assembled(_solved(graphs, others, grid, settings, client, None, lambda block: False))
 
 
-def _prepared(graphs: Any, others: Any, block_size: int) -> tuple[GraphSet, GraphSet | None, _Grid]:
+def _prepared(
+    graphs: Any, others: Any, settings: Settings, block_size: int
+) -> tuple[GraphSet, GraphSet | None, _Grid]:
+    from jaxwl._exact.distances import comparable_sets
+
     size = check_integer("the block size", block_size, minimum=1)
-    graphs, others = to_graph_set(graphs), None if others is None else to_graph_set(others)
-    if others is not None and len(graphs) and len(others):
-        graphs.signals.require(others.signals, "graphs", "others")
+    graphs, others = comparable_sets(graphs, others, settings)
     return (
         graphs,
         others,

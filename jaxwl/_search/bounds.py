@@ -26,15 +26,17 @@ class Bounds:
         blocks = rows[:, : self._members * self._width].reshape(len(rows), self._members, self._width)
         return np.ascontiguousarray(blocks.sum(axis=2, dtype=np.float64).T) * (self._factor * 0.999)
 
-    def __call__(self, queries: np.ndarray, reach: float, count: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(
+        self, queries: np.ndarray, reaches: np.ndarray, count: int = 0
+    ) -> tuple[np.ndarray, np.ndarray]:
         """A matrix of lower bounds, and each query's horizon. Entries up to the horizon are the full bound.
 
-        The horizon is `reach`. With `count`, it falls to the bound of that rank, if that is lower.
+        The horizon is the query's reach. With `count`, it falls to the bound of that rank, if that is lower.
         """
-        bounds, horizons = np.empty((len(queries), len(self._rows))), np.full(len(queries), float(reach))
+        bounds, horizons = np.empty((len(queries), len(self._rows))), reaches.copy()
 
         def fill(part: slice) -> None:
-            lowest = np.full((len(horizons[part]), count), float(reach))
+            lowest = reaches[part, None].repeat(count, axis=1)
             _fill(
                 queries[part], allowances(queries[part]), self._block_sums(queries[part]),
                 self._rows, self._allowances, self._sums, self._width, self._factor,

@@ -1,22 +1,23 @@
 """The public `Index`."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from threading import RLock
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from jaxwl._core.errors import InputError, check_integer
 from jaxwl._core.progress import progress_bar
 from jaxwl._core.storage import PathLike, load_record, naming_file, save_record
-from jaxwl._exact.pairs import listed_pairs
+from jaxwl._exact.candidates import Side
 from jaxwl._exact.settings import MEMORY_LIMIT, Settings
 from jaxwl._exact.survey import survey
-from jaxwl._graphs import GraphSet, offsets_of, ranges
-from jaxwl._inputs import to_graph_set
-from jaxwl._search.bounds import Bounds
-from jaxwl._search.pruning import Search, check_radius, nearest, run_together, within
+from jaxwl._graphs import GraphSet, Signals
+from jaxwl._inputs import options_of, to_graph_set
+from jaxwl._inputs.recipe import Recipe
+from jaxwl._search.members import aggregation_of, tightest_ensemble
+from jaxwl._search.pruning import check_radius
 from jaxwl._search.store import Store, from_arrays, joined, under
 
 if TYPE_CHECKING:
@@ -24,11 +25,11 @@ if TYPE_CHECKING:
 
     from jaxwl._embed.ensemble import Ensemble
 
-_QUERIES_TOGETHER = 256
+_QUERIES_TOGETHER = (32, 256)  # at least, so that they share each pass over the rows, and at most
 _BOUNDS_TOGETHER = 2**23
-
-# From the rows of some queries to their matrix of bounds and their searches.
-_Start: TypeAlias = Callable[[Bounds, np.ndarray], tuple[np.ndarray, list[Search]]]
+# A store stays apart while it is this many times larger than all later ones. So there are few stores, and a
+# graph is copied a logarithmic number of times.
+_STORE_RATIO = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,13 +50,17 @@ class Neighbors:
 class Index:
     """Exact search under δW. The certified bound rules out most graphs, and only the rest are solved.
 
-    Results equal those of a full scan with `pairwise_distances`, with ties in order of position.
+    Results equal those of a full scan with `pairwise_distances`, with ties in order of position. Threads may
+    add and search at once.
 
     Args:
         graphs: the first graphs; `add` takes more.
         depth: the depth of δW, an integer. By default 3, or that of `ensemble`.
+        aggregation: "normalized" for the paper's δW, or "local". By default the former, or that of `ensemble`.
         ensemble: a certified `Ensemble`. It changes how many solves a search needs, never an exact result.
         memory_limit, progress: as in `distance`.
+        **options: the input options of `read`. They, or those that `graphs` were read with, are stored, and
+            apply to all later graphs and queries.
 
     >>> import networkx as nx
     >>> index = Index([nx.cycle_graph(6), nx.star_graph(5), nx.path_graph(6)])
@@ -69,37 +74,60 @@ class Index:
         graphs: Any = (),
         depth: int | None = None,
         *,
+        aggregation: str | None = None,
         ensemble: "Ensemble | None" = None,
         memory_limit: float = MEMORY_LIMIT,
         progress: bool | None = None,
+        **options: Any,
     ) -> None:
-        from jaxwl._embed.ensemble import Ensemble
-
         if depth is not None:
             check_integer("the depth of an index", depth)
-        ensemble = Ensemble(depth=depth) if ensemble is None else ensemble
-        if not isinstance(ensemble, Ensemble) or ensemble.model != "certified":
-            raise InputError(f'an index needs the bound of Ensemble(model="certified"), not {ensemble!r}')
-        if depth not in (None, ensemble.depth):
-            raise InputError(f"depth is {depth}, but the ensemble's is {ensemble.depth}; give only one")
-        self._ensemble, self._progress = ensemble, progress
-        self._settings = Settings(ensemble.depth, memory_limit=memory_limit)
+        given = {"depth": depth, "aggregation": aggregation}
+        given = {name: value for name, value in given.items() if value is not None}
+        if ensemble is not None:
+            for name, own in (("aggregation", aggregation_of(ensemble)), ("depth", ensemble.depth)):
+                if given.setdefault(name, own) != own:
+                    raise InputError(
+                        f"{name} is {given[name]!r}, but the ensemble's is {own!r}; give only one"
+                    )
+        self._settings = Settings(**given, memory_limit=memory_limit)  # type: ignore[arg-type]
+        self._ensemble, self._progress, self._options = ensemble, progress, options_of(options)
+        # The first graphs set the recipe. Stores never change, so a search needs the lock only to list them.
+        self._recipe: Recipe | None = None
         self._stores: list[Store] = []
+        self._lock = RLock()
         self.add(graphs)
 
+    def __getstate__(self) -> dict[str, object]:
+        with self._lock:
+            return {**vars(self), "_stores": list(self._stores), "_lock": None}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state, _lock=RLock())
+
     def __len__(self) -> int:
-        return sum(len(store.graphs) for store in self._stores)
+        return sum(store.end for store in self._stores[-1:])
 
     def __repr__(self) -> str:
-        return f"Index({len(self):,} graphs, depth={self.depth})"
+        return f"Index({len(self):,} graphs, depth={self.depth}, aggregation={self.aggregation!r})"
 
     @property
     def ensemble(self) -> "Ensemble":
-        return self._ensemble
+        """The members that prune. Unless one was given, the signals of the first graphs decide."""
+        return self._ensemble or tightest_ensemble(self._settings, Signals())
 
     @property
     def depth(self) -> int:
-        return self._ensemble.depth
+        return int(self._settings.depth)
+
+    @property
+    def aggregation(self) -> str:
+        return self._settings.aggregation
+
+    @property
+    def recipe(self) -> Recipe | None:
+        """How the first graphs were read, and so how later ones are."""
+        return self._recipe
 
     @property
     def graphs(self) -> "jraph.GraphsTuple":
@@ -108,16 +136,23 @@ class Index:
 
     @property
     def graph_set(self) -> GraphSet:
-        """The same in jaxwl's own form, which has their `ids` and `targets`."""
-        return self._store.graphs
+        """The same in jaxwl's own form, which has their `ids`, `targets` and `smiles`."""
+        return self._whole().graphs
 
     def add(self, graphs: Any) -> None:
         """Append graphs. Their positions follow those already there."""
-        graphs = self._comparable(graphs, "the added graphs")
-        if len(graphs):
-            self._stores.append(self._embedded(graphs))
-            for name in ("_store", "_bounds"):
-                vars(self).pop(name, None)
+        with self._lock:
+            if self._recipe is None:
+                recipe, graphs = Recipe.fit(graphs, self._options)
+                if len(graphs):
+                    ensemble = self._ensemble or tightest_ensemble(self._settings, graphs.signals)
+                    store = self._stored(graphs, ensemble)
+                    self._ensemble, self._recipe, self._stores = ensemble, recipe, [store]
+                return
+        if len(graphs := self._recipe.apply(graphs, "the added graphs")):
+            store = self._stored(graphs, self.ensemble)
+            with self._lock:
+                self._stores.append(replace(store, start=len(self)))
 
     def query(self, queries: Any = None, k: int = 10, *, bound_only: bool = False) -> Neighbors:
         """The `k` nearest graphs to each query, or all there are if the index holds fewer.
@@ -125,24 +160,8 @@ class Index:
         Without `queries`, each indexed graph is a query and does not find itself. With `bound_only`, nothing is
         solved: graphs are ranked by the lower bound, which takes the place of the distance.
         """
-        k = min(check_integer("k", k, minimum=1), max(len(self) - (queries is None), 0))
-        wanted, copies = k + (queries is None), np.bincount(self._store.kinds)
-
-        def start(bounds: Bounds, rows: np.ndarray) -> tuple[np.ndarray, list[Search]]:
-            def widen(query: int, reach: float) -> np.ndarray:
-                return bounds(rows[query : query + 1], reach)[0][0]
-
-            # Few searches solve more candidates than this.
-            matrix, horizons = bounds(
-                rows, np.inf, min(wanted if bound_only else 4 * wanted + 24, len(copies))
-            )
-            return matrix, [
-                nearest(matrix[query], horizon, partial(widen, query), copies, wanted)
-                for query, horizon in enumerate(horizons)
-            ]
-
-        found = self._search(queries, start, k, bound_only)
-        shape = len(found.indices), k
+        found = self._search(queries, check_integer("k", k, minimum=1), np.inf, bound_only)
+        shape = len(found.indices), len(found.indices[0]) if found.indices else min(k, len(self))
         distances, indices = np.array(found.distances, np.float64), np.array(found.indices, np.int64)
         return Neighbors(distances.reshape(shape), indices.reshape(shape), found.exact_solves)
 
@@ -154,80 +173,87 @@ class Index:
         With `bound_only` the result holds every graph within the radius, and maybe more.
         """
         check_radius(radius)
+        return self._search(queries, None, float(radius), bound_only)
 
-        def start(bounds: Bounds, rows: np.ndarray) -> tuple[np.ndarray, list[Search]]:
-            matrix, _ = bounds(rows, radius)
-            return matrix, [within(row, radius) for row in matrix]
-
-        return self._search(queries, start, None, bound_only)
-
-    def _search(self, queries: Any, start: _Start, most: int | None, bound_only: bool) -> Neighbors:
-        store = self._store
-        asking = store if queries is None else self._embedded(self._comparable(queries, "the queries"))
+    def _search(self, queries: Any, k: int | None, radius: float, bound_only: bool) -> Neighbors:
         if not len(self):
-            count = len(asking.graphs)
+            count = 0 if queries is None else len(to_graph_set(queries, self._options))
             return Neighbors([np.empty(0)] * count, [np.empty(0, np.int64)] * count, 0)
-        members, ends = np.argsort(store.kinds, kind="stable"), offsets_of(np.bincount(store.kinds))
-        keep = len(self) if most is None else most + 1
-        answers, solves = [], 0
+        if queries is None:
+            stores = [asking := self._whole()]
+            graphs, kinds, firsts, rows = asking.graphs, asking.kinds, asking.firsts, asking.rows
+        else:
+            assert self._recipe is not None
+            stores, graphs = self._few_stores(), self._recipe.apply(queries, "the queries")
+            self._settings.admit(graphs)
+            kinds = firsts = np.arange(len(graphs))
+            rows = self.ensemble.embed(graphs, progress=self._progress)
+        k = min(k or stores[-1].end, stores[-1].end)
+        wanted, solves = k + (queries is None), 0
+        answers = [(np.empty(0), np.empty(0, np.int64))] * len(rows)
 
-        def solve(rows: np.ndarray, kinds: np.ndarray) -> np.ndarray:
-            nonlocal solves
-            if bound_only:
-                return matrix[rows, kinds]
-            solves += len(rows)
-            return listed_pairs(
-                asking.graphs, asking.firsts[first + rows], store.graphs, store.firsts[kinds], self._settings
-            )
+        least, most = _QUERIES_TOGETHER
+        step = min(max(_BOUNDS_TOGETHER // len(stores[0].rows), least), most)
+        with progress_bar("Searching", len(rows), self._progress) as advance:
+            for first in range(0, len(rows), step):
+                batch = slice(first, first + step)
+                side = None if bound_only else Side(graphs, firsts[batch], self._settings)
+                reaches = np.full(len(rows[batch]), radius)
+                for store in stores:
+                    for at, found in enumerate(store.search(side, rows[batch], wanted, reaches.copy())):
+                        distances, indices = map(
+                            np.concatenate,
+                            zip(answers[first + at], (found.distances, found.candidates), strict=True),
+                        )
+                        order = np.lexsort((indices, distances))[:wanted]
+                        answers[first + at], solves = (
+                            (distances[order], indices[order]),
+                            solves + found.solves,
+                        )
+                        if len(order) == wanted:
+                            reaches[at] = distances[order[-1]]
+                        advance(store is stores[-1])
 
-        step = int(np.clip(_BOUNDS_TOGETHER // len(store.rows), 32, _QUERIES_TOGETHER))
-        with progress_bar("Searching", len(asking.rows), self._progress) as advance:
-            for first in range(0, len(asking.rows), step):
-                matrix, searches = start(self._bounds, asking.rows[first : first + step])
-                for kinds, distances in run_together(searches, solve):
-                    counts = np.minimum(ends[kinds + 1] - ends[kinds], keep)
-                    indices, distances = members[ranges(ends[kinds], counts)], distances.repeat(counts)
-                    order = np.lexsort((indices, distances))[:keep]
-                    answers.append((distances[order], indices[order]))
-                advance(len(searches))
-
-        result = Neighbors([], [], solves)
-        for position, kind in enumerate(asking.kinds.tolist()):
+        result = Neighbors([], [], 0 if bound_only else solves)
+        for position, kind in enumerate(kinds.tolist()):
             distances, indices = answers[kind]
             kept = indices != (position if queries is None else -1)
-            result.distances.append(distances[kept][:most])
-            result.indices.append(indices[kept][:most])
+            result.distances.append(distances[kept][:k])
+            result.indices.append(indices[kept][:k])
         return result
 
-    def _comparable(self, graphs: Any, name: str) -> GraphSet:
-        graphs = to_graph_set(graphs)
-        if len(graphs) and self._stores:
-            graphs.signals.require(self._stores[0].graphs.signals, name, "the index")
-        return graphs
-
-    def _embedded(self, graphs: GraphSet) -> Store:
+    def _stored(self, graphs: GraphSet, ensemble: "Ensemble") -> Store:
+        self._settings.admit(graphs)
         kinds, firsts, *_ = survey(graphs, self._settings)
         distinct = graphs if len(firsts) == len(graphs) else graphs.take(firsts)
-        return Store(graphs, kinds, firsts, self._ensemble.embed(distinct, progress=self._progress))
+        rows = ensemble.embed(distinct, progress=self._progress)
+        return Store(graphs, kinds, firsts, rows, ensemble.members, self._settings)
 
-    @cached_property
-    def _store(self) -> Store:
-        """All additions as one. They are joined on first use, so that a run of `add` calls copies once."""
-        if not self._stores:
-            return self._embedded(to_graph_set(()))
-        if len(self._stores) > 1:
-            self._stores = [joined(self._stores)]
-        return self._stores[0]
+    def _few_stores(self, ratio: float = _STORE_RATIO) -> list[Store]:
+        """The stores, once the small ones at the end are joined. A run of `add` calls thus copies once."""
+        with self._lock:
+            for at, store in enumerate(self._stores[:-1]):
+                if len(store.graphs) <= ratio * (len(self) - store.end):
+                    self._stores[at:] = [joined(self._stores[at:])]
+                    break
+            return list(self._stores)
 
-    @cached_property
-    def _bounds(self) -> Bounds:
-        return Bounds(self._store.rows, self._ensemble.members)
+    def _whole(self) -> Store:
+        stores = self._few_stores(np.inf)
+        return stores[0] if stores else self._stored(to_graph_set(()), self.ensemble)
 
     def save(self, path: PathLike, *, overwrite: bool = True) -> None:
-        """Write the graphs, their rows and the ensemble to an `.npz` file, whole or not at all."""
-        store, (record, weights) = self._store, self._ensemble.record()
+        """Write the graphs, their input options, their rows and the ensemble to an `.npz` file, whole or not at all."""
+        with self._lock:
+            store, recipe, ensemble = self._whole(), self._recipe, self.ensemble
+        record, weights = ensemble.record()
         arrays = store.arrays() | {f"ensemble/{name}": array for name, array in weights.items()}
-        header = {"ensemble": record, "fingerprint": self._ensemble.fingerprint(store.graphs.signals)}
+        header = {
+            "aggregation": self.aggregation,
+            "inputs": recipe.to_json() if recipe else {"options": self._options.given()},
+            "ensemble": record,
+            "fingerprint": ensemble.fingerprint(store.graphs.signals),
+        }
         save_record(path, "index", header, arrays, overwrite=overwrite)
 
     @classmethod
@@ -240,9 +266,17 @@ class Index:
         header, arrays = load_record(path, "index")
         with naming_file(path):
             ensemble = Ensemble.from_record(header["ensemble"], under("ensemble/", arrays))
-            store = from_arrays(arrays, ensemble.n_features)
+            aggregation, inputs = header.get("aggregation", "normalized"), header.get("inputs")
+            index = cls(
+                aggregation=aggregation, ensemble=ensemble, memory_limit=memory_limit, progress=progress
+            )
+            store = from_arrays(arrays, ensemble.n_features, ensemble.members, index._settings)
             if header["fingerprint"] != ensemble.fingerprint(store.graphs.signals):
                 raise InputError("its rows were made by another ensemble; build the index again")
-        index = cls(ensemble=ensemble, memory_limit=memory_limit, progress=progress)
-        index._stores = [store] if len(store.graphs) else []
+            if len(store.graphs):
+                index._recipe = Recipe.from_json(inputs, store.graphs.signals, store.graphs)
+                scale = index._recipe.options.get("attribute_scale", 1.0)
+                index._stores = [replace(store, graphs=replace(store.graphs, attribute_scale=scale))]
+            elif inputs is not None:
+                index._options = options_of(inputs["options"])
         return index

@@ -117,3 +117,28 @@ def test_duplicates_shows_leakage_with_conflicting_targets(cli, tmp_path):
 def test_bad_options_get_one_line(cli, five, arguments, message):
     done = cli(arguments[0], five, *arguments[1:])
     assert done.returncode == 1 and message in done.stderr.splitlines()[-1] and not done.stdout
+
+
+def test_stereoisomers_are_neither_one_molecule_nor_a_conflict(cli, tmp_path):
+    pytest.importorskip("rdkit")
+    molecules = ["C[C@H](N)O", "C[C@@H](N)O", "O[C@H](C)N", "F/C=C/Cl", "F/C=C\\Cl"]
+    (path := tmp_path / "stereo.csv").write_text(
+        "smiles,y\n" + "".join(f"{x},{i}\n" for i, x in enumerate(molecules))
+    )
+    done = cli("duplicates", path, "--target", "y")
+    found = [
+        (row["target"], row["other_target"], row["isomorphic"], row["conflict"]) for row in records(done)
+    ]
+    assert sorted(row[2:] for row in found) == [("no", "no")] * 3 + [("yes", "yes")]
+    assert "such as stereoisomers: 3" in done.stderr
+
+
+def test_a_saved_index_keeps_its_input_options_and_smiles(cli, tmp_path):
+    pytest.importorskip("rdkit")
+    (library := tmp_path / "library.smi").write_text("CCO\nc1ccccc1\n")
+    (queries := tmp_path / "queries.smi").write_text("OCC\n")
+    assert not records(
+        cli("neighbors", library, "--label", "element", "--save-index", tmp_path / "index.npz")
+    )
+    (row,) = records(cli("neighbors", tmp_path / "index.npz", queries, "-k", 1))
+    assert (row["distance"], row["neighbor_smiles"], row["query_smiles"]) == ("0.0", "CCO", "OCC")

@@ -114,3 +114,11 @@ def test_a_folder_names_its_aggregation_and_is_not_resumed_under_the_other(tmp_p
 def test_an_unknown_aggregation_is_refused(call):
     with pytest.raises(InputError, match="normalized, local"):
         call(nx.path_graph(2), nx.path_graph(3), aggregation="mean")
+
+
+@pytest.mark.parametrize("call", [jaxwl.distance, jaxwl.pairwise_distances, reference.distance])
+def test_only_local_distances_take_weights_above_one(call):
+    g, h = (jaxwl.as_graphs(np.array([[0, w], [w, 0]]), weight=True) for w in (3.0, 9.0))
+    assert call(g, h, 1, aggregation="local") == pytest.approx(0.9 - 0.75)
+    with pytest.raises(InputError, match="--weight-scale"):
+        call(g, h)

@@ -114,3 +114,11 @@ def test_classes_name_the_first_isomorphic_graph():
 def test_a_spent_budget_is_unknown_and_never_a_guess():
     graph = nx.random_regular_graph(4, 50, 0)
     assert Isomorphisms(to_graph_set([graph, shuffled(graph)]), budget=10).between(0, 1) is None
+
+
+def test_a_companion_without_edge_labels_changes_no_verdict():
+    graphs = [nx.path_graph(4), nx.path_graph(4)]
+    for graph, middle in zip(graphs, (1, 2), strict=True):
+        nx.set_edge_attributes(graph, {(0, 1): 1, (1, 2): middle, (2, 3): 1}, "kind")
+    labelled = [jaxwl.as_graphs(graph, edge_label="kind") for graph in graphs]
+    assert list(find_duplicates([*labelled, nx.cycle_graph(3)])) == [(0, 1, 0, False)]

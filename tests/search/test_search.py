@@ -1,3 +1,6 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -7,8 +10,9 @@ from hypothesis import strategies as st
 import jaxwl
 from jaxwl import Ensemble, Index, InputError, pairwise_distances
 from jaxwl._core.storage import load_record, save_record
+from jaxwl._exact import candidates
 from jaxwl._inputs import to_graph_set
-from jaxwl._search.pruning import nearest, run_together
+from jaxwl._search.pruning import nearest
 from tests.random_graphs import KINDS, from_matrix, random_graph, relabelled
 
 
@@ -66,8 +70,9 @@ def test_pruning_is_exact_however_loose_the_bounds(seed, k):
     rng = np.random.default_rng(seed)
     distances, copies = rng.integers(8, size=60) / 8, rng.integers(1, 3, 60)
     bounds = distances * rng.choice([0, 0.5, 1], 60)
-    search = nearest(bounds, np.sort(bounds)[k - 1], lambda reach: bounds, copies, k)
-    (found,) = run_together([search], lambda _, candidates: distances[candidates])
+    found = nearest(
+        bounds, np.sort(bounds)[k - 1], lambda _: bounds, copies, k, np.inf, lambda some, *_: distances[some]
+    )
     assert (
         sorted(found.candidates)
         == np.flatnonzero(distances <= np.sort(distances.repeat(copies))[k - 1]).tolist()
@@ -140,3 +145,65 @@ def test_bad_arguments(ensemble):
     ]:
         with pytest.raises(InputError, match=message):
             call()
+
+
+@pytest.mark.parametrize("kinds", [(), KINDS])
+@pytest.mark.parametrize(
+    ("name", "value"), [("_RUN_EFFORT", 2000), ("_TABLE_ENTRIES", 1), ("_LARGEST_FOREST", 0)]
+)
+def test_large_pairs_full_tables_and_partial_forests_change_no_bit(monkeypatch, ensemble, kinds, name, value):
+    monkeypatch.setattr(candidates, name, value)
+    graphs = collection(kinds)
+    found = Index(graphs[20:], ensemble=ensemble).query(graphs[:5])
+    assert_equals_scan(found, pairwise_distances(graphs[:5], graphs[20:]), 10)
+
+
+def test_a_plain_query_finds_its_copy_among_weighted_graphs(ensemble):
+    path = nx.to_numpy_array(nx.path_graph(7))
+    assert Index([path / 3, path], ensemble=ensemble).query_radius(nx.path_graph(7)).indices[0].tolist() == [
+        1
+    ]
+
+
+def test_searches_between_small_additions_equal_a_scan_and_leave_the_first_rows_alone(ensemble):
+    graphs = collection()
+    matrix, index = pairwise_distances(graphs[:20], graphs), Index(graphs[:130], ensemble=ensemble)
+    first = index._stores[0]
+    for end in range(133, len(graphs), 3):
+        index.add(graphs[len(index) : end])
+        assert_equals_scan(index.query(graphs[:20]), matrix[:, :end], 10)
+    assert index._stores[0] is first and 1 < len(index._stores) < 4
+    copy = pickle.loads(pickle.dumps(index))
+    copy.add(graphs[len(index) :])
+    assert_equals_scan(copy.query(graphs[:20]), matrix, 10)
+
+
+def test_threads_that_add_and_search_lose_nothing(ensemble):
+    index = Index(ensemble=ensemble)
+
+    def add_and_find(size):
+        index.add(nx.path_graph(size))
+        return index.query(nx.path_graph(size), 1)
+
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(add_and_find, sizes := [2, 3, 4, 5, 6, 7] * 8))
+    assert sorted(index.graphs.n_node) == sorted(sizes) and not any(one.distances.any() for one in found)
+    assert index.graphs.n_node[[one.indices.item() for one in found]].tolist() == sizes
+
+
+def test_a_saved_index_reads_queries_as_it_read_its_graphs(tmp_path):
+    pytest.importorskip("rdkit")
+    (path := tmp_path / "molecules.smi").write_text("CCO\nc1ccccc1\nCC(=O)N\n")
+    for index in (Index(path, label="element"), Index(jaxwl.read(path, label="element"))):
+        index.save(tmp_path / "index.npz")
+        distances, indices = Index.load(tmp_path / "index.npz").query(path, 1)
+        assert not distances.any() and indices.ravel().tolist() == [0, 1, 2]
+    with pytest.raises(InputError, match="label"):
+        index.query(jaxwl.read(path))
+
+
+def test_added_graphs_without_edge_labels_leave_those_of_the_others(ensemble):
+    graph = jaxwl.as_graphs(nx.path_graph(3))
+    index = Index(graph._replace(edges={"label": np.array([1, 1, 2, 2])}), ensemble=ensemble)
+    index.add(graph)
+    assert index.graphs.edges["label"][:4].tolist() == [1, 1, 2, 2]
