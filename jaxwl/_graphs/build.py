@@ -16,6 +16,7 @@ from jaxwl._graphs.weights import checked_weights
 
 MAX_NODES = 200_000_000  # in one set held in memory
 MAX_EDGES = 1_000_000_000
+_STRAY = "the edge ends at a missing node, or leads into another graph"
 _INDEX_TYPES = (np.dtype(np.int32), np.dtype(np.int64))
 
 
@@ -184,7 +185,7 @@ def _check_endpoints(
     if not len(senders):
         return
     if edge_counts is not None:
-        # The usual case, in four passes that write nothing. The general one below finds the faulty edge.
+        # Four passes that write nothing, unless there is a faulty edge to find.
         used = edge_counts > 0
         starts, offsets = offsets_of(edge_counts)[:-1][used], offsets_of(sizes)
         if all(
@@ -193,16 +194,13 @@ def _check_endpoints(
             for ends in (senders, receivers)
         ):
             return
+        firsts, stops = offsets[:-1].repeat(edge_counts), offsets[1:].repeat(edge_counts)
+        strays = (np.minimum(senders, receivers) < firsts) | (np.maximum(senders, receivers) >= stops)
+        raise InputError(f"{place(int(strays.argmax()))}: {_STRAY}")
     graph_of = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
     for ends in (senders, receivers):
         if ends.min() < 0 or ends.max() >= len(graph_of):
             edge = int(((ends < 0) | (ends >= len(graph_of))).argmax())
             raise InputError(f"{place(edge)}: the edge ends at a missing node")
-    homes = graph_of.take(senders)
-    strays = homes != graph_of.take(receivers)
-    if edge_counts is not None:
-        strays |= homes != np.repeat(np.arange(len(sizes), dtype=np.int32), edge_counts)
-    if strays.any():
-        raise InputError(
-            f"{place(int(strays.argmax()))}: the edge ends at a missing node, or leads into another graph"
-        )
+    if (strays := graph_of.take(senders) != graph_of.take(receivers)).any():
+        raise InputError(f"{place(int(strays.argmax()))}: {_STRAY}")

@@ -158,7 +158,10 @@ def _joined(objects: list[Any], stores: list[Mapping[str, Any]], fields: Fields)
     try:
         ends, counts = _concatenated([store["edge_index"] for store in stores], axis=1)
         node_keys, edge_keys = _used_keys(keys, fields)
-        columns = {key: _concatenated([store[key] for store in stores]) for key in (*node_keys, *edge_keys)}
+        columns = {
+            key: _concatenated([store[key] for store in stores], same_type=True)
+            for key in (*node_keys, *edge_keys)
+        }
         if "x" in keys and "num_nodes" not in keys:
             sizes = columns["x"][1]
         else:
@@ -179,14 +182,16 @@ def _joined(objects: list[Any], stores: list[Mapping[str, Any]], fields: Fields)
     return batch._replace(targets=_targets(y, sizes, lengths.min() == lengths.max()))
 
 
-def _concatenated(arrays: Sequence[Any], axis: int = 0) -> tuple[np.ndarray, np.ndarray]:
+def _concatenated(
+    arrays: Sequence[Any], axis: int = 0, *, same_type: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
     """The arrays joined, and the length of each."""
     lengths = np.array([array.shape[axis] for array in arrays])
+    if same_type and len({array.dtype for array in arrays}) > 1:
+        raise TypeError("the type of an array decides what it means")
     if hasattr(arrays[0], "detach") and (torch := sys.modules.get("torch")):
         return to_numpy(torch.cat(arrays, axis)), lengths
     arrays = list(map(to_numpy, arrays))
-    if len({array.dtype.kind in "biuf" for array in arrays}) > 1:
-        raise TypeError("NumPy would turn the numbers into text")
     return np.concatenate(arrays, axis), lengths
 
 
@@ -299,11 +304,16 @@ def _node_signals(x: np.ndarray, fields: Fields) -> dict[str, np.ndarray]:
 
 
 def _categories(rows: np.ndarray) -> np.ndarray | None:
-    """The hot column of one-hot rows; integers as they are; otherwise None."""
-    if rows.ndim == 2 and rows.shape[1] > 1 and rows.dtype.kind in "biuf":
+    """Integers as they are; the hot column of other one-hot rows; otherwise None.
+
+    Integers that happen to be one-hot, as a double bond is in OGB, must keep the code they have among others.
+    """
+    if rows.dtype.kind in "iu":
+        return rows if rows.ndim and 0 not in rows.shape[1:] else None
+    if rows.ndim == 2 and rows.shape[1] > 1 and rows.dtype.kind in "bf":
         flat, (count, width) = rows.ravel(), rows.shape
         if np.count_nonzero(flat[:width]) <= 1 and len(hot := (flat != 0).nonzero()[0]) == count:
             columns = hot - np.arange(0, count * width, width)  # all within their rows, if one is in each
             if not np.count_nonzero((columns.view(np.uint64) >= width) | (flat.take(hot) != 1)):
                 return columns
-    return rows if rows.dtype.kind in "biu" and rows.ndim and 0 not in rows.shape[1:] else None
+    return None

@@ -101,6 +101,12 @@ def test_ogb_in_memory_equals_its_files(tmp_path):
         )
 
 
+def test_a_row_of_integers_has_one_code_in_any_company():
+    alone, other = data(x=np.eye(3, dtype=int)), data(x=np.full((3, 3), 2))
+    for company in (other, data(x=np.eye(3))):
+        assert_same(to_graph_set([alone, company]).take([0]), alone)
+
+
 def test_what_is_left_out_is_told():
     for graphs, name in (
         ([data(y=np.zeros(2)), data(y=np.zeros(3))], "y"),
