@@ -34,7 +34,7 @@ def stored(data, **options):
 def test_options_reach_later_paths_and_molecules(path, label):
     chosen = read(path, label=label)
     for first in (chosen, Graphs(path, label=label)[:], list(Graphs(chosen)), as_graphs(SMILES, label=label)):
-        recipe, graphs = stored(first, attribute_scale="auto")
+        recipe, graphs = stored(first, signals="all", attribute_scale="auto")
         for later in (path, [path], SMILES, chosen, jax.device_put(chosen)):
             assert np.array_equal(recipe.apply(later, "these").labels, graphs.labels)
         for other in (read(path), read(path, label="degree"), jax.device_put(read(path)), as_graphs(SMILES)):

@@ -39,7 +39,6 @@ FILES = {
 FOLDERS = {
     "shards": load_embeddings,
     "shards.parquet": load_embeddings,
-    "distance_blocks": lambda path: jaxwl.load_distances(path),
 }
 
 
