@@ -1,5 +1,6 @@
 from . import reference as reference
 from ._core.errors import InputError as InputError
+from ._core.errors import InputWarning as InputWarning
 from ._embed.ensemble import Ensemble as Ensemble
 from ._exact.coupling import Coupling as Coupling
 from ._exact.distances import distance as distance
@@ -7,6 +8,7 @@ from ._exact.distances import node_coupling as node_coupling
 from ._exact.distances import pairwise_distances as pairwise_distances
 from ._inputs import as_graphs as as_graphs
 from ._inputs import read as read
+from ._inputs.graphs import Graphs as Graphs
 from ._jobs.distances import load_distances as load_distances
 from ._jobs.distances import write_distances as write_distances
 from ._jobs.embeddings import embed_stream as embed_stream

@@ -12,8 +12,9 @@ from jaxwl._cli.embed import embed
 from jaxwl._cli.evaluate import evaluate
 from jaxwl._cli.info import info
 from jaxwl._cli.neighbors import neighbors
-from jaxwl._cli.output import printable
-from jaxwl._core.errors import InputError
+from jaxwl._cli.output import note, printable
+from jaxwl._core.errors import InputError, showing_remarks
+from jaxwl._core.interrupts import prompt_interrupts
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo)
@@ -40,7 +41,8 @@ def _root(
 
 def main() -> None:
     try:
-        app(prog_name="jaxwl")
+        with prompt_interrupts(), showing_remarks(note):
+            app(prog_name="jaxwl")
     except (InputError, OSError, MemoryError) as error:
         message = str(error) or "out of memory"
         if isinstance(error, OSError) and error.filename:

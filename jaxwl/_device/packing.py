@@ -1,15 +1,18 @@
-"""Graphs into padded batches of few static shapes, on the host."""
+"""Validated graphs into padded batches of few static shapes, on the host."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
-import jraph
 import numpy as np
 
-from jaxwl._core.errors import InputError
+from jaxwl._core.errors import InputError, check_integer
+from jaxwl._device.batch import Batch, EdgeValues, NodeValues, Structure
+from jaxwl._device.policy import Policy
 from jaxwl._graphs import GraphSet
+from jaxwl._graphs.labels import short_codes
 
-ATTRIBUTE_PERIOD = 16  # `attribute_rest` is exact up to multiples of this
+_ATTRIBUTE_PERIOD = 16  # `attribute_rest` is exact up to multiples of this
+_LARGEST_ATTRIBUTE = 1e30  # leaves float32 room for sums
 
 
 class Capacity(NamedTuple):
@@ -19,11 +22,23 @@ class Capacity(NamedTuple):
     arcs: int
     graphs: int
 
+    def holds(self, graphs: GraphSet, batches: int = 1) -> bool:
+        needed = (graphs.node_count + 1, len(graphs.neighbors), len(graphs) + 1)
+        return all(count <= batches * limit for count, limit in zip(needed, self, strict=True))
 
+
+# Small inputs share these two shapes, and so their compiled code.
+TINY = Capacity(nodes=256, arcs=1024, graphs=4)
 _SMALL = Capacity(nodes=1024, arcs=8192, graphs=64)
+_SMALL_BATCHES = 4  # more than so many are slower than one batch that fits
+_FIT = (
+    0.75  # a capacity may be this much of what is needed, since a part-empty batch costs less than doubling
+)
+_ARCS_PER_NODE, _NODES_PER_GRAPH = (2, 16), (8, 128)  # proportions are clipped to these, so shapes stay few
+_CHEAP_PADDING = 2**18  # nodes or arcs that run faster than a new shape compiles
 
 
-def round_up(count: int, base: int = 2) -> int:
+def round_up(count: float, base: int = 2) -> int:
     """The least power of `base` that is at least `count`."""
     power = 1
     while power < count:
@@ -32,41 +47,66 @@ def round_up(count: int, base: int = 2) -> int:
 
 
 def usual_capacity(graphs: GraphSet, nodes: int) -> Capacity:
-    """One shape for all small inputs. For the rest, `nodes` nodes and a coarse fit to the proportions."""
-    totals = (graphs.node_count, len(graphs.neighbors), len(graphs))
-    if all(total <= 4 * room for total, room in zip(totals, _SMALL, strict=True)):
+    """About `nodes` nodes, unless the input is small, with arcs and graphs in about its proportions."""
+    if TINY.holds(graphs):
+        return TINY
+    if _SMALL.holds(graphs, _SMALL_BATCHES):
         return _SMALL
     while nodes > 2**14 and nodes >= 4 * graphs.node_count:
         nodes //= 4
-    arcs_per_node = min(max(round_up(int(0.75 * totals[1] / totals[0]) + 1), 2), 16)
-    nodes_per_graph = min(max(round_up(int(0.7 * totals[0] / totals[2]) + 1), 8), 128)
-    return Capacity(nodes, nodes * arcs_per_node, nodes // nodes_per_graph)
+    arcs_per_node = np.clip(round_up(_FIT * len(graphs.neighbors) / graphs.node_count), *_ARCS_PER_NODE)
+    nodes_per_graph = np.clip(round_up(_FIT * graphs.node_count / len(graphs)), *_NODES_PER_GRAPH)
+    return Capacity(nodes, nodes * int(arcs_per_node), nodes // int(nodes_per_graph))
+
+
+def chosen_capacity(
+    graphs: GraphSet, n_node: int | None, n_edge: int | None, n_graph: int | None
+) -> Capacity | None:
+    """The sizes that a user gave, which every graph must fit. The others are in the graphs' proportions."""
+    given = {"n_node": n_node, "n_edge": n_edge, "n_graph": n_graph}
+    totals = np.array([graphs.node_count, len(graphs.neighbors), len(graphs)]).clip(1)
+    least = [int(graphs.sizes.max()) + 1, max(int(graphs.arc_counts.max()), 1), 2]
+    shares = []
+    for (name, size), total, needed in zip(given.items(), totals, least, strict=True):
+        if size is not None and check_integer(name, size) < needed:
+            raise InputError(f"{name} is {size:,}, but the largest graph needs {needed:,} with its padding")
+        shares += [] if size is None else [size / total]
+    if not shares:
+        return None
+    others = [
+        round_up(max(min(*shares, 1) * total + 1, needed))
+        for total, needed in zip(totals, least, strict=True)
+    ]
+    return Capacity(*(int(size or other) for size, other in zip(given.values(), others, strict=True)))
 
 
 def split(graphs: GraphSet, usual: Capacity) -> Iterator[tuple[int, int, Capacity]]:
     """(start, stop, capacity) of consecutive batches. A graph too large for `usual` gets a larger batch."""
+    if usual.holds(graphs):
+        yield 0, len(graphs), usual
+        return
     node_ends, arc_ends = graphs.node_offsets, graphs.arc_offsets[graphs.node_offsets]
     start = 0
     while start < len(graphs):
         nodes, arcs = int(graphs.sizes[start]) + 1, int(graphs.arc_counts[start])
-        room = usual
+        capacity = usual
         if nodes > usual.nodes or arcs > usual.arcs:
             nodes, arcs = _enlarged(nodes, usual.nodes), _enlarged(arcs, usual.arcs)
-            room = Capacity(nodes, max(arcs, 2 * nodes), usual.graphs)
+            capacity = Capacity(nodes, max(arcs, 2 * nodes), usual.graphs)
         stop = min(
-            start + room.graphs - 1,
-            int(np.searchsorted(node_ends, node_ends[start] + room.nodes - 1, side="right")) - 1,
-            int(np.searchsorted(arc_ends, arc_ends[start] + room.arcs, side="right")) - 1,
+            start + capacity.graphs - 1,
+            int(node_ends.searchsorted(node_ends[start] + capacity.nodes - 1, side="right")) - 1,
+            int(arc_ends.searchsorted(arc_ends[start] + capacity.arcs, side="right")) - 1,
         )
-        yield start, stop, room
+        yield start, stop, capacity
         start = stop
 
 
 def _enlarged(needed: int, usual: int) -> int:
-    """Coarse steps while padding costs less than a compilation, then fine ones."""
+    """Coarse steps while padding is cheap, then fine ones."""
     if needed <= usual:
         return usual
-    return max(round_up(needed, 4), 2**14) if needed <= 2**18 else round_up(needed)
+    return max(round_up(needed, 4), 2**14) if needed <= _CHEAP_PADDING else round_up(needed)
 
 
 def padded(array: np.ndarray, length: int, dtype: type, fill: float = 0) -> np.ndarray:
@@ -76,65 +116,53 @@ def padded(array: np.ndarray, length: int, dtype: type, fill: float = 0) -> np.n
     return result
 
 
-def short_codes(codes: np.ndarray) -> np.ndarray:
-    """Label codes in 32 bits, which is all that JAX holds by default. Small integers keep their value."""
-    return (codes + ((codes + 2**31) >> 32) * 0x2545F491).astype(np.int32)
+def attribute_arrays(attributes: np.ndarray, length: int) -> NodeValues:
+    """Attributes in float32, and what that lost: without it two large ones could round further apart."""
+    exact = np.clip(attributes, -_LARGEST_ATTRIBUTE, _LARGEST_ATTRIBUTE)
+    rounded = padded(exact, length, np.float32)
+    rest = np.fmod(exact - rounded[: len(exact)], _ATTRIBUTE_PERIOD)
+    return {"attributes": rounded, "attribute_rest": padded(rest, length, np.float32)}
 
 
-def signal_arrays(graphs: GraphSet, rows: slice | np.ndarray, length: int) -> dict[str, np.ndarray]:
-    """The signals of the nodes `rows`, padded for the device."""
-    arrays = {}
+def node_values(
+    graphs: GraphSet, rows: slice | np.ndarray, length: int, structure: np.ndarray | None
+) -> NodeValues:
+    """The signals of the nodes `rows`, padded to `length`."""
+    values = NodeValues() if graphs.attributes is None else attribute_arrays(graphs.attributes[rows], length)
     if graphs.labels is not None:
-        arrays["label"] = padded(short_codes(graphs.labels[rows]), length, np.int32)
-    if graphs.attributes is not None:
-        exact = np.clip(graphs.attributes[rows], -1e30, 1e30)
-        arrays["attributes"] = padded(exact, length, np.float32)
-        # What float32 lost. Without it, two large attributes could round further apart than they are.
-        rest = np.fmod(exact - arrays["attributes"][: len(exact)], ATTRIBUTE_PERIOD)
-        arrays["attribute_rest"] = padded(rest, length, np.float32)
-    return arrays
+        values["label"] = padded(short_codes(graphs.labels[rows]), length, np.int32)
+    if structure is not None:
+        values["structure"] = padded(structure[rows], length, np.float32)
+    return values
 
 
-def pack(graphs: GraphSet, positions: np.ndarray, room: Capacity) -> jraph.GraphsTuple:
-    """All of `graphs` as one batch. `positions` says where each stands in the user's input."""
-    count, node_count = len(graphs), graphs.node_count
-    n_node, n_edge = (padded(counts, room.graphs, np.int32) for counts in (graphs.sizes, graphs.arc_counts))
-    n_node[count], n_edge[count] = room.nodes - node_count, room.arcs - len(graphs.neighbors)
-
-    nodes = signal_arrays(graphs, slice(None), room.nodes)
-    nodes["graph"] = np.repeat(np.arange(room.graphs, dtype=np.int32), n_node)
-    nodes["rank"] = padded(
-        np.arange(node_count) - graphs.node_offsets[:-1].repeat(graphs.sizes), room.nodes, np.int32
+def pack(
+    graphs: GraphSet,
+    capacity: Capacity,
+    policy: Policy,
+    structure: Structure | None = None,
+    side: int | None = None,
+) -> Batch:
+    """All of `graphs` as one batch."""
+    nodes, edges = (
+        node_values(graphs, slice(None), capacity.nodes, structure and structure(graphs)),
+        EdgeValues(),
     )
     if graphs.masses is not None:
-        nodes["mass"] = padded(graphs.masses, room.nodes, np.float32)
-    edges = {}
+        nodes["mass"] = padded(graphs.masses, capacity.nodes, np.float32)
     if graphs.weights is not None:
-        edges["weight"] = padded(graphs.weights, room.arcs, np.float32)
+        edges["weight"] = padded(graphs.weights, capacity.arcs, np.float32)
     if graphs.edge_labels is not None:
-        edges["label"] = padded(short_codes(graphs.edge_labels), room.arcs, np.int32)
-    return jraph.GraphsTuple(
-        nodes=nodes,
-        edges=edges,
-        senders=padded(graphs.neighbors, room.arcs, np.int32, node_count),
-        receivers=padded(graphs.arc_owners(), room.arcs, np.int32, node_count),
-        globals={
-            "position": padded(positions, room.graphs, np.int32, -1),
-            "mask": np.arange(room.graphs) < count,
-        },
-        n_node=n_node,
-        n_edge=n_edge,
+        edges["label"] = padded(short_codes(graphs.edge_labels), capacity.arcs, np.int32)
+    graph = np.arange(len(graphs), dtype=np.int32).repeat(graphs.sizes)
+    return Batch(
+        nodes,
+        edges,
+        senders=padded(graphs.neighbors, capacity.arcs, np.int32, graphs.node_count),
+        receivers=padded(graphs.arc_owners(), capacity.arcs, np.int32, capacity.nodes),
+        graph=padded(graph, capacity.nodes, np.int32, len(graphs)),
+        sizes=padded(graphs.sizes, capacity.graphs, np.int32),
+        starts=padded(graphs.node_offsets, capacity.graphs + 1, np.int32, capacity.nodes),
+        policy=policy,
+        side=side,
     )
-
-
-def with_positions(batches: Iterable[Any]) -> Iterator[tuple[np.ndarray, jraph.GraphsTuple]]:
-    """Each batch, after the places of its real graphs in the input."""
-    return ((batch.globals["position"][batch.globals["mask"]], batch) for batch in batches)
-
-
-def require_packed(batch: object) -> None:
-    found = getattr(batch, "globals", None)
-    if not (isinstance(found, dict) and {"position", "mask"} <= found.keys()):
-        raise InputError(
-            "apply takes a validated, padded batch: loop over ensemble.pack(graphs), or call embed"
-        )

@@ -1,107 +1,115 @@
-"""Sums and sorts within the runs of a flat array, with errors that do not grow with a run's length."""
+"""Sums within segments, whose errors do not grow with a segment's length."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Array, Float, Int
+from jax.typing import ArrayLike
+from jaxtyping import Array, Float, Int, Shaped
+
+FIXED_POINT_BITS = 30  # an int32 then holds any sum below 2
+_LONG_SUM = 4096  # a running float32 sum of more terms drifts
 
 
-def rows_at(table: Array, positions: Array) -> Array:
-    """`table[positions]` for positions that the host has validated."""
-    return table.at[positions].get(mode="promise_in_bounds", wrap_negative_indices=False)
+def rows_at(table: Shaped[ArrayLike, "..."], positions: Int[ArrayLike, "..."]) -> Array:
+    """`table[positions]` for positions that are known to be valid."""
+    return jnp.asarray(table).at[positions].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
-def _segment_sums(terms: Array, segments: Array, count: int, picks: Array | None) -> Array:
-    terms = terms if picks is None else rows_at(terms, picks)
-    return jax.ops.segment_sum(terms, segments, count, mode="promise_in_bounds")
+def segment_sums(terms: Shaped[Array, "n ..."], segments: Int[ArrayLike, " n"], count: int) -> Array:
+    """Plain sums. Terms whose segment lies outside `range(count)` are dropped."""
+    sums = jnp.zeros((count, *terms.shape[1:]), terms.dtype)
+    return sums.at[segments].add(terms, mode="drop", wrap_negative_indices=False)
+
+
+def reciprocal(values: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """1 / values with a relative error of at most 3·2⁻²⁴ on any device.
+
+    JAX allows a TPU's quotient to be off by 198 units in the last place. One Newton step squares that error.
+    """
+    guess = 1 / values
+    return guess + guess * (1 - values * guess)
+
+
+def with_lanes(function: Callable[..., Array], axis: int) -> Callable[..., Array]:
+    """A function of `(values, *indices)` that takes extra axes of `values` at `axis`, where `vmap` then puts its own.
+
+    `vmap` would put the members first, though a gather is fastest when each row holds all of them.
+    """
+    mapped = jax.custom_batching.custom_vmap(function)
+
+    @mapped.def_vmap
+    def rule(_: int, batched: list[Any], values: Array, *indices: Any) -> tuple[Array, bool]:
+        if any(jax.tree.leaves(batched[1:])):
+            axes = jax.tree.map(lambda flag: 0 if flag else None, tuple(batched))
+            return jax.vmap(function, axes)(values, *indices), True
+        return jnp.moveaxis(mapped(jnp.moveaxis(values, 0, axis), *indices), axis, 0), True
+
+    return mapped
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(2, 3))
 def exact_sums(
     terms: Float[Array, "n ..."],
-    segments: Int[Array, " m"],
+    segments: Int[ArrayLike, " m"],
     count: int,
     longest: int,
-    picks: Int[Array, " m"] | None = None,
+    picks: Int[ArrayLike, " m"] | None = None,
 ) -> Float[Array, "count ..."]:
     """Sum `terms`, or `terms[picks]`, in fixed point: the result is the same in any order and on any device.
 
     A segment has at most `longest` non-zero terms, whose absolute values add up to less than 1.5. Its sum
-    is within 2^-30 of the truth before it is rounded to float32.
+    is within 2⁻³⁰ of the truth before it is rounded to float32.
     """
     headroom = max(longest - 1, 1).bit_length()
-    step = 31 - headroom
-    sums, rest = [], terms * 2.0**30
-    for _ in range(1 + max(0, -(-(headroom - 1) // step))):
-        limb = jnp.round(rest)
-        sums.append(_segment_sums(limb.astype(jnp.int32), segments, count, picks))
-        rest = (rest - limb) * 2.0**step
-    total = sums.pop().astype(jnp.float32)
-    while sums:
-        total = sums.pop().astype(jnp.float32) + total * 2.0**-step
-    return total * 2.0**-30
+    limb_bits = 31 - headroom
+    limb_count = 1 + max(0, -(-(headroom - 1) // limb_bits))
+
+    def summed(terms: Array, segments: Array, picks: Array | None) -> Array:
+        limbs, rest = [], terms * 2.0**FIXED_POINT_BITS
+        for _ in range(limb_count):
+            limbs.append(jnp.round(rest))
+            rest = (rest - limbs[-1]) * 2.0**limb_bits
+        table = jnp.stack([limb.astype(jnp.int32) for limb in limbs], axis=1)
+        sums = segment_sums(table if picks is None else rows_at(table, picks), segments, count)
+        total = sums[:, -1].astype(jnp.float32)
+        for limb in reversed(range(limb_count - 1)):
+            total = sums[:, limb].astype(jnp.float32) + total * 2.0**-limb_bits
+        return total * 2.0**-FIXED_POINT_BITS
+
+    return with_lanes(summed, -1)(terms, segments, picks)
 
 
 @exact_sums.defjvp
 def _exact_sums_jvp(count: int, longest: int, primals: Any, tangents: Any) -> tuple[Array, Array]:
     terms, segments, picks = primals
-    return exact_sums(terms, segments, count, longest, picks), _segment_sums(
-        tangents[0], segments, count, picks
-    )
+    slopes = tangents[0] if picks is None else rows_at(tangents[0], picks)
+    return exact_sums(terms, segments, count, longest, picks), segment_sums(slopes, segments, count)
 
 
-# A bitonic network in which every comparison points the same way, so it sorts runs of any length: stage k
-# pairs position p with p ^ _MASKS[k], and the first b(b + 1)/2 stages sort 2^b positions.
-_MASKS = np.array(
-    [mask for bits in range(1, 29) for mask in (2**bits - 1, *(2**b for b in reversed(range(bits - 1))))],
-    np.int32,
-)
+def accurate_sums(
+    terms: Float[Array, "n width"], segments: Int[ArrayLike, " n"], count: int
+) -> Float[Array, "count width"]:
+    """Sums of terms of any size. Where a segment is long, a second pass adds what the first one lost."""
+    rough = segment_sums(terms, segments, count)
+    if len(terms) <= _LONG_SUM:
+        return rough
+    lengths = segment_sums(jnp.ones(len(terms), jnp.int32), segments, count)
+
+    def corrected(rough: Array) -> Array:
+        means = (rough / jnp.maximum(lengths, 1)[:, None]).at[segments].get(mode="clip")
+        # XLA would fold an addition into the running sum, and lose the correction.
+        return rough - segment_sums(means - terms, segments, count)
+
+    return jax.lax.cond(lengths.max() > _LONG_SUM, corrected, lambda rough: rough, rough)
 
 
-def _sorting_network(keys: Array, cargo: tuple[Array, ...], ranks: Array, lengths: Array) -> Any:
-    """XLA's own sort compares one scalar at a time on a CPU; this moves whole rows, ten times faster."""
-    starts = jnp.arange(len(keys), dtype=jnp.int32) - ranks
+def running_sums(terms: Float[Array, " n"], ranks: Int[Array, " n"]) -> Float[Array, " n"]:
+    """Cumulative sums within each segment, by a tree of additions: at most 2·log2(n) roundings touch a term."""
 
-    def stage(index: Array, arrays: tuple[Array, ...]) -> tuple[Array, ...]:
-        partners = ranks ^ jnp.asarray(_MASKS)[index]
-        partners = jnp.where(partners < lengths, partners, ranks)
-        theirs = [rows_at(array, starts + partners) for array in arrays]
-        swap = jnp.where((ranks < partners)[:, None], arrays[0] < theirs[0], arrays[0] > theirs[0])
-        return tuple(jnp.where(swap, other, mine) for mine, other in zip(arrays, theirs, strict=True))
-
-    bits = 32 - jax.lax.clz(jnp.maximum(lengths.max(), 1) - 1)
-    return jax.lax.fori_loop(0, bits * (bits + 1) // 2, stage, (keys, *cargo))
-
-
-def descending_order(
-    values: Float[Array, "n lanes"], ranks: Int[Array, " n"], lengths: Int[Array, " n"]
-) -> Int[Array, "n lanes"]:
-    """The rows that sort each lane within each run. Row i is number `ranks[i]` of a run of `lengths[i]`."""
-    rows = jax.lax.broadcasted_iota(jnp.int32, values.shape, 0)
-    return _sorting_network(jax.lax.stop_gradient(values), (rows,), ranks, lengths)[1]
-
-
-@jax.custom_jvp
-def sort_descending(
-    values: Float[Array, "n lanes"], ranks: Int[Array, " n"], lengths: Int[Array, " n"]
-) -> Float[Array, "n lanes"]:
-    """The values in `descending_order`, at half its cost."""
-    return _sorting_network(values, (), ranks, lengths)[0]
-
-
-@sort_descending.defjvp
-def _sort_descending_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
-    order = descending_order(*primals)
-    return jnp.take_along_axis(primals[0], order, 0), jnp.take_along_axis(tangents[0], order, 0)
-
-
-def running_sums(terms: Float[Array, "n lanes"], ranks: Int[Array, " n"]) -> Float[Array, "n lanes"]:
-    """Cumulative sums within each run, by a tree of additions: at most 2·log2(n) roundings touch a term."""
-
-    def join(left: Any, right: Any) -> Any:
+    def join(left: tuple[Array, Array], right: tuple[Array, Array]) -> tuple[Array, Array]:
         return jnp.where(right[1], right[0], left[0] + right[0]), left[1] | right[1]
 
-    return jax.lax.associative_scan(join, (terms, (ranks == 0)[:, None]))[0]
+    return jax.lax.associative_scan(join, (terms, ranks == 0))[0]

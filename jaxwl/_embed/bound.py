@@ -1,41 +1,58 @@
-"""The lower bound between certified rows. It needs no JAX; docs/certificate.md has the proof."""
+"""The lower bound between certified rows: the largest ℓ1 distance of two blocks, less both allowances.
+
+docs/certificate.md has the proof. `pair_bound` serves matrices and search on the host, and `traced_bounds` is
+the same formula for JAX to transform.
+"""
+
+from typing import Any
 
 import numpy as np
 
 from jaxwl._core.compiled import compiled
 from jaxwl._core.threads import map_in_threads
-from jaxwl._embed.rows import UNIT_ROUNDOFF, allowances, signals_of
+from jaxwl._embed.rows import Layout, allowances
 
-_BLOCK_FLOATS = 2**26  # work in one task
-
-
-def block_layout(rows: np.ndarray, members: int) -> tuple[int, float]:
-    """The width of a member's block, and the factor for the ℓ1 distance of two blocks."""
-    width = (rows.shape[1] - 2) // members
-    # The factor undoes the division by √members, and covers the rounding of the ℓ1 sum and of the result.
-    return width, members**0.5 * (1 - (width + 4) * UNIT_ROUNDOFF)
+_TASK_FLOATS = 2**26  # work that repays a thread
+_TILE = 32  # rows that stay in the cache while all others pass them
+_TRACED_FLOATS = 2**24  # differences held at a time
+_TRACED_SHRINK = 1 - 2.0**-21  # covers three more roundings in float32
 
 
-def lower_bounds(rows: np.ndarray, other_rows: np.ndarray, members: int) -> np.ndarray:
-    """max over members of the ℓ1 distance of their blocks, less both allowances, as float32 (n, m)."""
-    rows, other_rows = (np.require(x, np.float32, ["C", "W"]) for x in (rows, other_rows))
-    bounds = np.empty((len(rows), len(other_rows)), np.float32)
-    if not bounds.size:
-        return bounds
-    signals_of(rows, "rows").require(signals_of(other_rows, "other_rows"), "rows", "other_rows")
-    width, factor = block_layout(rows, members)
-    mine, theirs = allowances(rows), allowances(other_rows)
-    step = max(_BLOCK_FLOATS // other_rows.size, 16)
+@compiled(inline="always")
+def pair_bound(
+    rows: np.ndarray,
+    i: int,
+    other_rows: np.ndarray,
+    j: int,
+    members: int,
+    width: int,
+    factor: float,
+    allowance: float,
+    horizon: float,
+    first: int,
+) -> tuple[float, int]:
+    """The bound between two rows, and the member that gave it. Compile callers with `SUMS_IN_ANY_ORDER`.
 
-    def fill(start: int) -> None:
-        part = slice(start, start + step)
-        _fill(rows[part], other_rows, mine[part], theirs, members, width, factor, bounds[part])
+    Members are tried from `first`, and only until one exceeds `horizon`: any few of them give a bound too.
+    """
+    bound, best, member = 0.0, first, first
+    for _ in range(members):
+        total = np.float32(0)
+        for offset in range(width):
+            k = np.uint64(member * width + offset)
+            total += abs(rows[i, k] - other_rows[j, k])
+        if total * factor - allowance > bound:
+            bound, best = total * factor - allowance, member
+            if bound > horizon:
+                break
+        member = member + 1 if member + 1 < members else 0
+    return bound, best
 
-    list(map_in_threads(fill, range(0, len(rows), step)))
-    return bounds
+
+SUMS_IN_ANY_ORDER: dict[str, Any] = {"fastmath": {"reassoc", "nsz"}}
 
 
-@compiled(fastmath={"reassoc", "nsz"})
+@compiled(**SUMS_IN_ANY_ORDER)
 def _fill(
     rows: np.ndarray,
     other_rows: np.ndarray,
@@ -46,23 +63,55 @@ def _fill(
     factor: float,
     bounds: np.ndarray,
 ) -> None:
-    last = len(rows) - 1
-    for tile in range(0, len(other_rows), 32):  # a tile stays in the cache while all rows pass it
-        for i in range(0, len(rows), 4):
-            # Four rows at a time share each load of the other row.
-            i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-            for j in range(tile, min(tile + 32, len(other_rows))):
-                best0 = best1 = best2 = best3 = np.float32(0)
-                for member in range(members):
-                    sum0 = sum1 = sum2 = sum3 = np.float32(0)
-                    for offset in range(width):
-                        k = np.uint64(member * width + offset)
-                        other = other_rows[j, k]
-                        sum0 += abs(rows[i, k] - other)
-                        sum1 += abs(rows[i1, k] - other)
-                        sum2 += abs(rows[i2, k] - other)
-                        sum3 += abs(rows[i3, k] - other)
-                    best0, best1 = max(best0, sum0), max(best1, sum1)
-                    best2, best3 = max(best2, sum2), max(best3, sum3)
-                for row, best in ((i, best0), (i1, best1), (i2, best2), (i3, best3)):
-                    bounds[row, j] = max(best * factor - mine[row] - theirs[j], 0.0)
+    for tile in range(0, len(other_rows), _TILE):
+        for i in range(len(rows)):
+            for j in range(tile, min(tile + _TILE, len(other_rows))):
+                bounds[i, j] = pair_bound(
+                    rows, i, other_rows, j, members, width, factor, mine[i] + theirs[j], np.inf, 0
+                )[0]
+
+
+def lower_bounds(rows: np.ndarray, other_rows: np.ndarray, layout: Layout) -> np.ndarray:
+    """The float32 matrix of bounds."""
+    layout.check(rows, other_rows)
+    rows, other_rows = (np.require(x, np.float32, ["C", "W"]) for x in (rows, other_rows))
+    bounds = np.empty((len(rows), len(other_rows)), np.float32)
+    mine, theirs = (allowances(x).astype(np.float64) for x in (rows, other_rows))
+    step = max(_TASK_FLOATS // max(other_rows.size, 1), 16)
+
+    def fill(start: int) -> None:
+        part = slice(start, start + step)
+        _fill(
+            rows[part],
+            other_rows,
+            mine[part],
+            theirs,
+            layout.members,
+            layout.width,
+            layout.factor,
+            bounds[part],
+        )
+
+    list(map_in_threads(fill, range(0, len(rows), step)))
+    return bounds
+
+
+def traced_bounds(rows: Any, other_rows: Any, layout: Layout) -> Any:
+    """The same matrix from JAX arrays. Rows that `Layout.check` would refuse get NaN."""
+    import jax
+    import jax.numpy as jnp
+
+    theirs = layout.blocks(other_rows)
+
+    @jax.checkpoint  # else a gradient would keep every difference
+    def largest(mine: Any) -> Any:
+        return jnp.abs(mine[None] - theirs).sum(axis=2).max(axis=1)
+
+    distances = jax.lax.map(
+        largest, layout.blocks(rows), batch_size=max(_TRACED_FLOATS // max(theirs.size, 1), 1)
+    )
+    slack = jax.lax.stop_gradient(allowances(rows)[:, None] + allowances(other_rows)[None])
+    comparable = rows[:, None, -1] == other_rows[None, :, -1]
+    if layout.stamp is not None:
+        comparable &= (rows[:, None, -3] == layout.stamp) & (other_rows[None, :, -3] == layout.stamp)
+    return jnp.where(comparable, jax.nn.relu(distances * (layout.factor * _TRACED_SHRINK) - slack), jnp.nan)

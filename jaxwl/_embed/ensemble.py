@@ -3,40 +3,54 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property, partial
 from typing import Any
 
 import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import jraph
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxtyping import Array, Float
 
 from jaxwl._core.errors import InputError, check_integer
+from jaxwl._core.forks import refuse_forked_jax
 from jaxwl._core.progress import progress_bar
 from jaxwl._core.storage import PathLike, load_record, naming_file, save_record
 from jaxwl._core.stored_rows import load_rows
-from jaxwl._device.devices import run_batches
-from jaxwl._device.packing import require_packed, with_positions
-from jaxwl._embed.registry import built_in_runner, checked_settings, member_settings
-from jaxwl._embed.rows import allowances
-from jaxwl._embed.runner import Runner, Weights
-from jaxwl._graphs import Signals, build_graphs, concatenate
+from jaxwl._device.executor import Job, Weights, gather_rows
+from jaxwl._device.packing import chosen_capacity
+from jaxwl._device.policy import current_policy, local_devices
+from jaxwl._device.tuples import as_tuple, numeric_tuple
+from jaxwl._embed.euclidean import differences, tells_apart
+from jaxwl._embed.network import Network, chosen_network, member_settings, signals_in
+from jaxwl._embed.rows import Layout, allowances, stamp_of
+from jaxwl._graphs import GraphSet, Signals, concatenate
 from jaxwl._inputs import to_graph_set, to_one_graph
+from jaxwl._models.classic import Classic
+from jaxwl._models.dense import Dense
+from jaxwl._models.member import CertifiedMember
 
 _CUSTOM = "custom"
+_MAX_SEED = 2**63 - 1
+_NO_SIGNALS = Signals()
 
 
+@jax.tree_util.register_pytree_node_class
 class Ensemble:
-    """Frozen random networks that turn each graph into a row of floats.
+    """Frozen random networks that turn each graph into a row of floats. It is a pytree of their weights.
+
+    For the certified models, `lower_bound(row(G), row(H)) ≤ δW(G, H)` at the ensemble's depth, for any seed
+    (Böker, Levie, Huang, Villar and Morris, 2023, define δW).
 
     Args:
         model: "certified", "features", "gin", "graphconv", "ign" or "ppgn"; or a Flax module that maps a
             packed batch to a row for each graph.
-        depth: rounds of message passing; 3 for most models. The certificate is for δW at this depth.
-        seed: with the other settings, it fixes the weights. They never depend on the data.
+        depth: rounds of message passing; 3 for most models.
+        seed: an integer or a JAX PRNG key. With the other settings it fixes the weights, which never depend on
+            the data. `jax.random.key(n)` gives the weights of the seed n.
         members, width: how many networks, and how wide each is. Each model has its own defaults.
         **settings: `aggregation` for "gin" and "graphconv", `order` for "ign".
 
@@ -51,22 +65,36 @@ class Ensemble:
         self,
         model: str | nn.Module = "certified",
         depth: int | None = None,
-        seed: int = 0,
+        seed: int | Array = 0,
         *,
         members: int | None = None,
         width: int | None = None,
         **settings: Any,
     ) -> None:
-        self.seed = check_integer("seed", seed, maximum=2**63 - 1)
-        settings = checked_settings({"depth": depth, "members": members, "width": width, **settings})
-        if isinstance(model, nn.Module):
-            self.model, self._runner = _CUSTOM, Runner(model, settings.pop("members", 1))
-            if settings:
-                raise InputError(f"set {min(settings)} on your module, not on the ensemble")
-        else:
-            self.model, self._runner = model, built_in_runner(model, settings)
+        self._network = chosen_network(
+            model, {"depth": depth, "members": members, "width": width, **settings}
+        )
+        self.model = model if isinstance(model, str) else _CUSTOM
         # One entry for a built-in model. A custom module's shapes may depend on the signals: one for each kind.
         self._weights: dict[str, Weights] = {}
+        self._key = seed if isinstance(seed, jax.core.Tracer) else None
+        self.seed = None if self._key is not None else _integer_seed(seed)
+
+    def tree_flatten(self) -> tuple[tuple[dict[str, Weights]], tuple[Network, str, int | None]]:
+        if self._network.built_in:
+            self.weights()
+        return (self._weights,), (self._network, self.model, self.seed)
+
+    @classmethod
+    def tree_unflatten(cls, static: tuple[Network, str, int | None], leaves: Any) -> "Ensemble":
+        ensemble = cls.__new__(cls)
+        (ensemble._network, ensemble.model, ensemble.seed), ensemble._key = static, None
+        (ensemble._weights,) = leaves
+        return ensemble
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        leaves, static = self.tree_flatten()
+        return self.tree_unflatten, (static, jax.tree.map(np.asarray, leaves))
 
     def __repr__(self) -> str:
         return f"Ensemble({', '.join(f'{name}={value!r}' for name, value in self.settings.items())})"
@@ -74,19 +102,20 @@ class Ensemble:
     @property
     def member(self) -> nn.Module:
         """The Flax module that every member shares."""
-        return self._runner.member
+        return self._network.member
 
     @property
     def members(self) -> int:
-        return self._runner.members
+        return self._network.members
 
     @property
-    def depth(self) -> int:
-        return self._runner.member.depth
+    def depth(self) -> Any:
+        """None for a custom module that has no such field."""
+        return getattr(self.member, "depth", None)
 
     @property
-    def width(self) -> int:
-        return self._runner.member.width
+    def width(self) -> Any:
+        return getattr(self.member, "width", None)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -97,100 +126,212 @@ class Ensemble:
         return {"model": self.model, **own, "members": self.members, "seed": self.seed}
 
     @cached_property
+    def layout(self) -> Layout | None:
+        """Where the blocks of a certified row lie; None for other models."""
+        if not isinstance(self.member, CertifiedMember):
+            return None
+        return Layout(self.members, self.width, stamp_of(self.settings) if self.member.stamped else None)
+
+    @cached_property
     def n_features(self) -> int:
         """The length of a row."""
+        if self.layout:
+            return self.layout.length
         signals = Signals(*json.loads(next(iter(self._weights), "[]")))
-        return jax.eval_shape(self._runner.jitted, self.weights(signals), self._example(signals)).shape[1]
+        return jax.eval_shape(self._rows, self.weights(signals), self._network.example(signals)).shape[1]
 
-    def weights(self, signals: Signals = Signals()) -> Weights:  # noqa: B008
-        """The Flax `params` of all members, stacked along the first axis. Only a custom module needs `signals`."""
-        signals = Signals(*signals) if self.model == _CUSTOM else Signals()
-        key = json.dumps(signals)
+    def weights(self, signals: Signals = _NO_SIGNALS) -> Weights:
+        """The Flax `params` of all members, stacked and read-only. Only a custom module needs `signals`."""
+        key = self._weights_key(signals)
         if key not in self._weights:
-            self._weights[key] = self._runner.draw(self.seed, self._example(signals))
-        return self._weights[key]
+            signals = Signals(*json.loads(key))
+            if self.seed is not None:
+                self._weights[key] = self._network.draw(self.seed, signals)
+            elif self._key is not None:
+                self._weights[key] = self._network.draw_traced(self._key, signals, _integer_seed)
+            else:
+                raise InputError(f"this ensemble came from a traced key, and has no weights for {signals}")
+        return jax.tree.map(_read_only, self._weights[key])
 
-    def _example(self, signals: Signals) -> jraph.GraphsTuple:
-        labels = [0] if signals.labels else None
-        graph = build_graphs([1], [0], [0], labels=labels, attributes=np.zeros((1, signals.attribute_width)))
-        return next(self._runner.pack(graph))
+    def _weights_key(self, signals: Signals) -> str:
+        return json.dumps(_NO_SIGNALS if self._network.built_in else Signals(*signals))
 
-    def embed(self, graphs: Any, *, progress: bool | None = None) -> Float[np.ndarray, "graphs features"]:
-        """A float32 row for each graph, in input order. `progress=None` shows a bar on a terminal."""
-        graphs = to_graph_set(graphs)
+    def _checked_weights(self, signals: Signals = _NO_SIGNALS) -> Weights:
+        weights = jax.tree.map(np.asarray, self.weights(signals))
+        if self._network.built_in:
+            self.member.check_weights(weights)
+        return weights
+
+    @cached_property
+    def _replicas(self) -> dict[tuple[Any, ...], list[Weights]]:
+        """The weights on each device, kept from call to call."""
+        return {}
+
+    @cached_property
+    def _rows(self) -> Callable[[Weights, Any], Array]:
+        return partial(self._network.rows, stamp=self.layout and self.layout.stamp)
+
+    def _run(
+        self,
+        function: Callable[..., Array],
+        graphs: GraphSet,
+        jobs: Iterable[Job],
+        count: int,
+        **options: Any,
+    ) -> Any:
+        devices = local_devices()
+        if (key := (graphs.signals, *devices)) not in self._replicas:
+            weights = self._checked_weights(graphs.signals)
+            self._replicas[key] = [jax.device_put(weights, device) for device in devices]
+        return gather_rows(function, self._replicas[key], jobs, count, current_policy(), **options)
+
+    def _checked_graphs(self, graphs: Any) -> GraphSet:
+        self._network.check(graphs := to_graph_set(graphs))
+        return graphs
+
+    def embed(self, graphs: Any, *, progress: bool | None = None, on_device: bool = False) -> Any:
+        """A float32 row for each graph, in input order.
+
+        Args:
+            graphs: all that `as_graphs` takes, on the host or on a device. They are validated.
+            progress: whether to show a bar; by default, on a terminal.
+            on_device: leave the rows on the device as a JAX array, in place of fetching them into NumPy.
+
+        >>> import networkx as nx
+        >>> Ensemble("gin", members=2, width=8).embed([nx.path_graph(4), nx.star_graph(3)]).shape
+        (2, 16)
+        """
+        graphs = self._checked_graphs(graphs)
         if not len(graphs):
-            return np.empty((0, self.n_features), np.float32)
-        rows = None
+            return (jnp if on_device else np).zeros((0, self.n_features), np.float32)
         with progress_bar("Embedding", len(graphs), progress) as advance:
-            for positions, part in self._runner.embed(self.weights(graphs.signals), graphs):
-                if rows is None:
-                    rows = np.empty((len(graphs), part.shape[1]), np.float32)
-                if not np.isfinite(part.sum(axis=1)).all():
-                    position = positions[np.isfinite(part.sum(axis=1)).argmin()]
-                    raise InputError(
-                        f"graph {position}: its row overflows float32; lower the depth or the scale"
-                    )
-                rows[positions] = part
-                advance(len(positions))
-        assert rows is not None
+            jobs = self._network.jobs(graphs, current_policy())
+            rows = self._run(self._rows, graphs, jobs, len(graphs), advance=advance, on_device=on_device)
+        if (
+            not (self._network.built_in and self.member.bounded)
+            and not (finite := abs(rows.sum(axis=1)) < np.inf).all()
+        ):
+            raise InputError(
+                f"graph {finite.argmin()}: its row overflows float32; lower the depth or the scale"
+            )
         return rows
 
-    def embed_nodes(self, graphs: Any) -> Float[np.ndarray, "nodes features"]:
-        """The members' last states: a row for each node, graph after graph."""
-        graphs = to_graph_set(graphs)
-        batches = self._runner.pack(graphs) if len(graphs) else [self._example(graphs.signals)]
-        jobs = with_positions(batches)
-        parts = sorted(
-            run_batches(self._runner.apply_nodes, self.weights(graphs.signals), jobs),
-            key=lambda part: part[0][0],
-        )
-        return np.concatenate([rows[: graphs.sizes[at[: len(graphs)]].sum()] for at, rows in parts])
+    __call__ = embed
 
-    def pack(self, graphs: Any) -> Iterator[jraph.GraphsTuple]:
-        """Validated, padded batches of few shapes, for `apply`.
+    def embed_nodes(self, graphs: Any, *, method: str = "node_states") -> Float[np.ndarray, "nodes features"]:
+        """The members' last states, or what their `method` gives: a row for each node, graph after graph."""
+        if not hasattr(self.member, method):
+            raise InputError(f"this model's members have no {method}; those of 'features' do")
+        graphs, function = self._checked_graphs(graphs), partial(self._network.node_rows, method=method)
+        if not len(graphs):
+            example = self._network.example(graphs.signals)
+            return np.empty(
+                (0, jax.eval_shape(function, self.weights(graphs.signals), example).shape[1]), np.float32
+            )
+        jobs = []
+        for job in self._network.packed(graphs, current_policy()):
+            start, stop = graphs.node_offsets[[job.positions.start, job.positions.stop]].tolist()  # type: ignore[union-attr]
+            jobs.append(Job(slice(start, stop), stop - start, job.batch))
+        return self._run(function, graphs, jobs, graphs.node_count)
+
+    def pack(
+        self, graphs: Any, n_node: int | None = None, n_edge: int | None = None, n_graph: int | None = None
+    ) -> Iterator[jraph.GraphsTuple]:
+        """Validated batches of few shapes for `apply`, padded by jraph's rules.
 
         `batch.globals["mask"]` marks the real graphs, and `batch.globals["position"]` places them in the input.
+
+        Args:
+            n_node, n_edge, n_graph: the size of every batch, as in `jraph.dynamically_batch`: one node and one
+                graph are padding, and an edge counts twice. Those not given follow from the others.
+
+        >>> import networkx as nx
+        >>> batches = Ensemble().pack([nx.path_graph(4)] * 3, n_node=10, n_edge=16, n_graph=4)
+        >>> [batch.n_node.tolist() for batch in batches]
+        [[4, 4, 2, 0], [4, 6, 0, 0]]
         """
-        graphs = to_graph_set(graphs)
-        return self._runner.pack(graphs) if len(graphs) else iter(())
+        graphs, policy = self._checked_graphs(graphs), current_policy()
+        jobs = (
+            self._network.packed(graphs, policy, chosen_capacity(graphs, n_node, n_edge, n_graph))
+            if len(graphs)
+            else []
+        )
+        return (as_tuple(job.batch(), job.positions.start) for job in jobs)  # type: ignore[union-attr]
 
     def apply(
         self, batch: jraph.GraphsTuple, weights: Weights | None = None
     ) -> Float[Array, "graphs features"]:
-        """The rows of a batch from `pack`, padding included. Pure: it works under jit, vmap and grad.
+        """A row for each graph of a batch, padding included. Pure: it works under jit, vmap and grad.
 
-        Other `weights` than the ensemble's own void the certificate.
+        Args:
+            batch: a GraphsTuple that lists each edge once in each direction, as from `pack`, `jraph.batch`,
+                `jraph.pad_with_graphs` or `jraph.dynamically_batch`. Its values are not validated.
+            weights: in place of the ensemble's own. Other weights void the certificate.
+
+        >>> import networkx as nx
+        >>> from jaxwl import as_graphs
+        >>> batch = jraph.pad_with_graphs(as_graphs(nx.path_graph(4)), n_node=8, n_edge=8)
+        >>> jax.jit(Ensemble().apply)(batch).shape
+        (2, 1022)
         """
-        require_packed(batch)
-        if weights is None:
-            nodes: Any = batch.nodes
-            width = nodes["attributes"].shape[-1] if "attributes" in nodes else 0
-            weights = self.weights(Signals("label" in nodes, width))
-        return self._runner.jitted(weights, batch)
+        refuse_forked_jax()
+        batch = numeric_tuple(batch, strict=self._network.built_in)
+        return self._rows(self.weights(signals_in(batch.nodes)) if weights is None else weights, batch)
 
-    def lower_bound(self, rows: Any, other_rows: Any = None) -> Float[np.ndarray, "n m"]:
-        """For each pair of rows, a float32 value that never exceeds δW of their graphs at this depth."""
-        rows = self._checked_rows(rows, "rows")
-        other_rows = rows if other_rows is None else self._checked_rows(other_rows, "other_rows")
-        return self._runner.lower_bound(self.weights(), rows, other_rows)
+    def lower_bound(self, rows: Any, other_rows: Any = None) -> Any:
+        """For each pair of rows, a float32 value that never exceeds δW of their graphs at this depth.
 
-    def allowance(self, rows: Any) -> Float[np.ndarray, " n"]:
+        For certified rows it is the largest ℓ1 distance of two members' blocks, less both rounding allowances.
+        Traced rows give a traced matrix, so it works under jit, vmap and grad.
+
+        Args:
+            rows, other_rows: from this ensemble's `embed` or `apply`. By default `rows` meet each other.
+
+        >>> import networkx as nx
+        >>> ensemble = Ensemble()
+        >>> rows = ensemble.embed([nx.path_graph(4), nx.star_graph(3), nx.complete_graph(4)])
+        >>> jax.jit(ensemble.lower_bound)(rows[:1], rows).shape
+        (1, 3)
+        """
+        weights = self.weights() if isinstance(self.member, Classic) else {}
+        traced = any(isinstance(x, jax.core.Tracer) for x in (rows, other_rows, *weights.values()))
+        rows = self._checked_rows(rows, "rows", traced)
+        other_rows = rows if other_rows is None else self._checked_rows(other_rows, "other_rows", traced)
+        if self.layout:
+            from jaxwl._embed.bound import lower_bounds, traced_bounds  # it loads Numba, which takes a while
+
+            return (traced_bounds if traced else lower_bounds)(rows, other_rows, self.layout)
+        if isinstance(self.member, Classic) and self.member.aggregation == "normalized":
+            return (
+                differences(rows, other_rows) / self.member.lemma3_constant(weights, self.members)
+            ).astype(np.float32)
+        raise InputError(
+            "this model has no certificate, so it bounds nothing; model='certified' has one, "
+            "and 'gin' and 'graphconv' have a loose one under aggregation='normalized'"
+        )
+
+    def allowance(self, rows: Any) -> Any:
         """How far rounding can have moved each certified row: ‖row − other‖₂ ≤ δW + both allowances."""
-        if self.model != "certified":
-            raise InputError("only the rows of model='certified' carry a rounding allowance")
-        return allowances(self._checked_rows(rows, "rows"))
+        if not self.layout:
+            raise InputError("only the rows of a certified model carry a rounding allowance")
+        traced = isinstance(rows, jax.core.Tracer)
+        return allowances(self._checked_rows(rows, "rows", traced)).astype(
+            np.float32 if traced else np.float64
+        )
 
-    def _checked_rows(self, rows: Any, name: str) -> np.ndarray:
+    def _checked_rows(self, rows: Any, name: str, traced: bool) -> Any:
         try:
-            rows = np.atleast_2d(rows)
-        except ValueError:  # ragged, as a list of graphs is
+            rows = (jnp if traced else np).atleast_2d(rows)
+        except (ValueError, TypeError):  # ragged, as a list of graphs is
             rows = np.empty(0, object)
-        if rows.dtype.kind != "f" or rows.shape[1:] != (self.n_features,):
+        if not jnp.issubdtype(rows.dtype, jnp.floating) or rows.shape[1:] != (self.n_features,):
             raise InputError(f"{name} must be rows of {self.n_features} floats from this ensemble's embed")
         if rows.dtype.itemsize < 4:
             raise InputError(
                 f"{name} are {rows.dtype}, which has lost digits that the bound needs; keep float32"
             )
+        if traced:
+            return rows.astype(jnp.float32)
         rows = np.ascontiguousarray(rows, np.float32)
         if not (finite := np.isfinite(rows @ np.ones(self.n_features, np.float32))).all():
             raise InputError(f"{name}, row {finite.argmin()}: holds NaN or infinite values")
@@ -199,9 +340,14 @@ class Ensemble:
     def distinguishes(self, g: Any, h: Any) -> bool:
         """Whether the ensemble tells two graphs apart by more than rounding. Never true for isomorphic graphs."""
         pair = concatenate([to_one_graph(g, "g"), to_one_graph(h, "h")], ["g", "h"])
-        return self._runner.distinguishes(self.weights(pair.signals), pair, self.embed(pair))
+        rows = self.embed(pair)
+        if self.layout:
+            return bool(self.lower_bound(*rows).item())
+        if isinstance(self.member, Dense):  # its arithmetic is exact, so any difference counts
+            return not np.array_equal(*rows)
+        return tells_apart(self.member, pair, rows)
 
-    def fingerprint(self, signals: Signals = Signals()) -> str:  # noqa: B008
+    def fingerprint(self, signals: Signals = _NO_SIGNALS) -> str:
         """A digest of the settings, the weights and the kinds of signal. Rows compare only if it is equal."""
         digest = hashlib.sha256(json.dumps([self.settings, list(signals)], sort_keys=True).encode())
         for name, array in sorted(flatten_dict(self.weights(signals), sep="/").items()):
@@ -210,10 +356,9 @@ class Ensemble:
 
     def record(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """The ensemble as a JSON header and arrays, for `from_record`."""
-        if self.model != _CUSTOM:
-            self.weights()
-        stacks = {f"weights{number}": weights for number, weights in enumerate(self._weights.values())}
-        return {"settings": self.settings, "weight_keys": list(self._weights)}, flatten_dict(stacks, sep="/")
+        keys = list(self.tree_flatten()[0][0])
+        stacks = {f"weights{at}": self._checked_weights(json.loads(key)) for at, key in enumerate(keys)}
+        return {"settings": self.settings, "weight_keys": keys}, flatten_dict(stacks, sep="/")
 
     @classmethod
     def from_record(
@@ -224,13 +369,15 @@ class Ensemble:
             if type(module).__name__ != (name := settings.pop("module")):
                 raise InputError(f"the ensemble's members are a custom {name}; pass one as module=")
             settings["model"] = module
-        ensemble = cls(**settings)
+        ensemble = cls(**settings | {"seed": settings["seed"] or 0})
         stacks = unflatten_dict(dict(arrays), sep="/")
         for number, key in enumerate(header["weight_keys"]):
-            stored = stacks.get(f"weights{number}", {})
-            if jax.tree.map(np.shape, stored) != jax.tree.map(np.shape, ensemble.weights(json.loads(key))):
+            stored, drawn = stacks.get(f"weights{number}", {}), ensemble.weights(json.loads(key))
+            if jax.tree.map(_form, stored) != jax.tree.map(_form, drawn):
                 raise InputError("the stored weights do not fit the model")
-            ensemble._weights[key] = stored
+            ensemble._weights[ensemble._weights_key(json.loads(key))] = stored
+            ensemble._checked_weights(json.loads(key))
+        ensemble.seed = settings["seed"]  # None if its key was traced
         return ensemble
 
     def save(self, path: PathLike, *, overwrite: bool = True) -> None:
@@ -270,3 +417,23 @@ class Ensemble:
         if header["fingerprint"] != self.fingerprint(Signals(*header["signals"])):
             theirs = ", ".join(f"{name}={value!r}" for name, value in header["settings"].items())
             raise InputError(f"made by another ensemble ({theirs}), so its rows do not compare with {self!r}")
+
+
+def _integer_seed(seed: Any) -> int:
+    """The seed that a PRNG key was made from, or that it stands for."""
+    if isinstance(seed, jax.Array) and jnp.issubdtype(seed.dtype, jax.dtypes.prng_key) and not seed.shape:
+        with jax.ensure_compile_time_eval():
+            seed = jax.random.key_data(seed)
+    if getattr(seed, "dtype", None) == np.uint32 and seed.shape in ((2,), (4,)):
+        return int.from_bytes(np.asarray(seed)[-2:].astype(">u4").tobytes()) & _MAX_SEED
+    return check_integer("seed", seed, maximum=_MAX_SEED)
+
+
+def _read_only(array: Any) -> Any:
+    if isinstance(array, np.ndarray):
+        array.flags.writeable = False
+    return array
+
+
+def _form(array: np.ndarray) -> str:
+    return f"{array.dtype.name} {array.shape}"

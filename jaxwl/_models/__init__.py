@@ -1,1 +1,17 @@
-"""The members of ensembles: pure Flax modules over packed batches. They know nothing of files or devices."""
+"""One complete Flax module for each model."""
+
+from jaxwl._models.certified import Certified
+from jaxwl._models.classic import GIN, GraphConv
+from jaxwl._models.features import Features
+from jaxwl._models.ign import IGN
+from jaxwl._models.member import Member
+from jaxwl._models.ppgn import PPGN
+
+MODELS: dict[str, type[Member]] = {
+    "certified": Certified,
+    "features": Features,
+    "gin": GIN,
+    "graphconv": GraphConv,
+    "ign": IGN,
+    "ppgn": PPGN,
+}

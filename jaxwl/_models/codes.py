@@ -3,12 +3,12 @@
 Stored embeddings rest on these values: changing them needs a new format version.
 """
 
-from collections.abc import Mapping
 from typing import Any
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float, UInt32
 
+from jaxwl._device.batch import NodeValues
 from jaxwl._models.member import matmul
 
 CODE_WIDTH = 64
@@ -45,13 +45,11 @@ def _sketch(attributes: Float[Array, "n d"]) -> Float[Array, "n code"]:
     return matmul(attributes, matrix / jnp.linalg.norm(matrix))
 
 
-def unit_inputs(nodes: Mapping[str, Array]) -> Float[Array, "n code"]:
-    """Any signals as vectors of norm at most 1, which differ by at most 2·D_0."""
+def unit_inputs(nodes: NodeValues) -> Float[Array, "n code"]:
+    """Any signals as vectors of norm at most 1, which differ by at most 2·D_0. Without any, one row for all."""
     parts = []
     if "label" in nodes or "attributes" not in nodes:
-        parts.append(
-            sign_codes(nodes.get("label", jnp.zeros_like(nodes["graph"])), CODE_WIDTH) / CODE_WIDTH**0.5
-        )
+        parts.append(sign_codes(jnp.asarray(nodes.get("label", [0])), CODE_WIDTH) / CODE_WIDTH**0.5)
     if "attributes" in nodes:
         sketch = _sketch(jnp.clip(nodes["attributes"], -1e15, 1e15))
         parts.append(sketch / jnp.sqrt(1 + jnp.square(sketch).sum(axis=1, keepdims=True)))

@@ -6,17 +6,21 @@ Isomorphic graphs therefore get the same row bit for bit, though a deep member a
 Gradients pass straight through the rounding.
 """
 
-from typing import Any, ClassVar
+from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import jraph
 import numpy as np
 from jaxtyping import Array, Float
 
 from jaxwl._core.errors import InputError, check_integer
+from jaxwl._device.batch import Batch, Graphs
 from jaxwl._device.segments import rows_at
+from jaxwl._device.tensors import Tensors, map_tensors
+from jaxwl._device.tuples import as_batch
+from jaxwl._graphs import GraphSet
+from jaxwl._graphs.labels import NO_EDGE_LABEL
 from jaxwl._models.codes import spread
 from jaxwl._models.member import Member, Uniform, matmul
 
@@ -26,6 +30,7 @@ MAX_WIDTH = 64
 EARLY_LAYERS = 4
 _WEIGHT_UNIT = 8
 _FEATURES_PER_CHANNEL = 8
+_LIVE_STATES = 8  # arrays of the size of the state that a layer holds at once
 
 
 @jax.custom_jvp
@@ -81,7 +86,6 @@ class Dense(Member):
     """
 
     width: int = 8
-    reads_edge_labels: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         check_integer("depth", self.depth, minimum=1)
@@ -105,6 +109,21 @@ class Dense(Member):
     def read_layers(self) -> int:
         """The early layers give features that predict well. Later ones only tell graphs apart: the last will do."""
         return min(EARLY_LAYERS + 1, self.depth)
+
+    @nn.nowrap
+    def check(self, graphs: GraphSet) -> None:
+        graphs.require_unit_weights("a dense model")
+        if (large := graphs.sizes > self.max_nodes).any():
+            at = int(large.argmax())
+            raise InputError(
+                f"graph {graphs.graph_ids()[at]}: has {graphs.sizes[at]:,} nodes, above this dense model's limit of "
+                f"{self.max_nodes:,}; 'features' and 'certified' take any size"
+            )
+
+    @nn.nowrap
+    def working_floats(self, batch: Batch) -> int:
+        entries = len(batch.sizes) * batch.side**self.axes if batch.side else self.max_nodes**self.axes
+        return _LIVE_STATES * self.channels * entries
 
     @nn.nowrap
     def layer_shapes(self) -> dict[str, tuple[int, ...]]:
@@ -139,50 +158,42 @@ class Dense(Member):
         salts = 1024 * self.weights["salt"].astype(jnp.int32) + 256 * kind + jnp.arange(self.channels)
         return whole(UNIT * spread(jnp.asarray(values)[None], salts.reshape(-1, *[1] * np.ndim(values))))
 
-    def edge_inputs(self, batch: jraph.GraphsTuple) -> Float[Array, "c graphs n n"]:
-        nodes: Any = batch.nodes
-        edges: Any = batch.edges
-        count, side = _slots(batch).shape
-        cells = (nodes["graph"] * side + nodes["rank"])[batch.receivers] * side + nodes["rank"][batch.senders]
-
-        def matrix(values: Array) -> Array:
-            flat = jnp.zeros(count * side * side, values.dtype).at[cells].set(values, mode="drop")
-            return flat.reshape(count, side, side)
-
-        weights = edges.get("weight", jnp.ones(len(cells), jnp.float32))
-        strengths = whole(weights * (0.875 * UNIT)) / UNIT + 0.125  # the faintest edge still shows
-        real = jnp.asarray(batch.globals["mask"])[nodes["graph"]][batch.receivers]  # type: ignore
+    def edge_inputs(self, tensors: Tensors) -> Float[Array, "c graphs n n"]:
+        edges = tensors.batch.edges
+        weights = jnp.asarray(edges.get("weight", jnp.ones(len(tensors.batch.senders), jnp.float32)))
+        strengths = whole(weights * (0.875 * UNIT)) * (1 / UNIT) + 0.125  # the faintest edge still shows
         codes = self.code(0, [[[0]]])
         if "label" in edges:
-            codes = 0.75 * (codes + self.code(1, matrix(edges["label"])))
-        return whole(codes * matrix(jnp.where(real, strengths, 0))[None])
+            labels = tensors.at_arcs(edges["label"])
+            codes = jnp.where(labels[None] == NO_EDGE_LABEL, codes, 0.75 * (codes + self.code(1, labels)))
+        return whole(codes * tensors.at_arcs(strengths)[None])
 
-    def node_inputs(self, batch: jraph.GraphsTuple) -> Float[Array, "c graphs n"]:
-        nodes: Any = batch.nodes
-        slots, sizes = _slots(batch), _sizes(batch)
-        own = self.code(2, rows_at(nodes["label"], slots) if "label" in nodes else [[0]])
+    def node_inputs(self, tensors: Tensors) -> Float[Array, "c graphs n"]:
+        nodes = tensors.batch.nodes
+        own = self.code(2, tensors.at_nodes(nodes["label"]) if "label" in nodes else [[0]])
         if "mass" in nodes:
-            shares = jnp.maximum(rows_at(nodes["mass"], slots) * sizes[:, None], 1e-30)
+            shares = jnp.maximum(tensors.at_nodes(nodes["mass"]) * tensors.sizes[:, None], 1e-30)
             own = own + whole(self.code(3, [[0]]) * _logarithm(shares)[None] / UNIT)
         if "attributes" in nodes:
-            signs = jnp.where(nodes["attributes"] < 0, -1.0, 1.0)
-            columns = (signs * _logarithm(1 + signs * nodes["attributes"])).T
+            attributes = tensors.at_nodes(nodes["attributes"]).reshape(len(tensors.sizes) * tensors.side, -1)
+            signs = jnp.where(attributes < 0, jnp.float32(-1), 1)
+            columns = (signs * _logarithm(1 + signs * attributes)).T
             directions = whole(self.code(3, 1 + np.arange(len(columns))) / 16)
             # Integers, since any number of columns must add up exactly.
             exact = matmul(directions.astype(jnp.int32), columns.astype(jnp.int32))
             sketch = _with_slope_of(matmul(directions, columns), exact.astype(jnp.float32))
-            own = own + whole(sketch * (len(columns) ** -0.5 / 8))[:, slots]
-        return jnp.where(present(sizes, slots.shape[1])[None], own, 0)
+            own = own + whole(sketch * (len(columns) ** -0.5 / 8)).reshape(self.channels, -1, tensors.side)
+        return jnp.where(present(tensors.sizes, tensors.side)[None], own, 0)
 
-    def inputs(self, batch: jraph.GraphsTuple) -> Float[Array, "c graphs n n"]:
+    def inputs(self, tensors: Tensors) -> Float[Array, "c graphs n n"]:
         """Random codes of the edges and, on the diagonal, of the nodes with their signals and masses."""
-        own = self.node_inputs(batch)
+        own = self.node_inputs(tensors)
         return wave(
-            self.edge_inputs(batch) + own[..., None] * jnp.eye(own.shape[-1], dtype=own.dtype)[None, None]
+            self.edge_inputs(tensors) + own[..., None] * jnp.eye(tensors.side, dtype=own.dtype)[None, None]
         )
 
-    def layer_features(self, batch: jraph.GraphsTuple) -> Float[Array, "layers features graphs n"]:
-        layers, sizes = {name: self.weights[name] for name in self.layer_shapes()}, _sizes(batch)
+    def layer_features(self, tensors: Tensors) -> Float[Array, "layers features graphs n"]:
+        layers, sizes = {name: self.weights[name] for name in self.layer_shapes()}, tensors.sizes
         gain = self.weights["gain"]
 
         def step(states: Array, numbered: tuple[Array, dict[str, Array]]) -> tuple[Array, Array]:
@@ -190,34 +201,25 @@ class Dense(Member):
             states = self.layer(weights, states, sizes, gain, index)
             return states, jnp.concatenate(self.node_views(states, sizes))
 
-        first = self.lifted(self.inputs(batch), sizes)
+        first = self.lifted(self.inputs(tensors), sizes)
         views = jax.lax.scan(step, first, (jnp.arange(self.depth), layers))[1]
         views = jnp.concatenate([views[: self.read_layers - 1], views[-1:]])
         bias = jnp.where(present(sizes, views.shape[-1]), jnp.float32(4 * UNIT), 0)
         seen = jnp.concatenate([views, jnp.broadcast_to(bias, (len(views), 1, *bias.shape))], axis=1)
         return wave(jax.vmap(mixed, (0, 0, None))(self.weights["read"], seen, 2))
 
-    def node_states(self, batch: jraph.GraphsTuple) -> list[Array]:
-        nodes: Any = batch.nodes
-        features = jnp.pad(self.layer_features(batch)[-1] / UNIT, ((0, 0), (0, 1), (0, 0)))
-        return [features[:, nodes["graph"], nodes["rank"]].T]
+    def node_states(self, graphs: Graphs) -> Float[Array, "nodes _"]:
+        batch = as_batch(graphs)
+        features = self.layer_features(Tensors.of_packed(batch))[-1] / UNIT
+        return features.at[:, batch.graph, batch.ranks()].get(mode="clip").T
 
-    def __call__(self, batch: jraph.GraphsTuple) -> Float[Array, "graphs features"]:
-        sums = row_sums(self.layer_features(batch)).reshape(-1, len(batch.n_node) - 1).T
-        return jnp.pad(sums * (size_powers(_sizes(batch), -0.5) / UNIT)[:, None], ((0, 1), (0, 0)))
+    def __call__(self, graphs: Graphs) -> Float[Array, "graphs features"]:
+        def rows(tensors: Tensors) -> Array:
+            sums = row_sums(self.layer_features(tensors)).reshape(-1, len(tensors.sizes)).T
+            return sums * (size_powers(tensors.sizes, -0.5) / UNIT)[:, None]
 
-
-def _slots(batch: jraph.GraphsTuple) -> Array:
-    """The node in each place of each graph's tensor. The last graph of a batch is padding, and has no tensor."""
-    found: Any = batch.globals
-    if "slots" not in found:
-        raise InputError("this batch was packed for another model; use this ensemble's own pack")
-    return found["slots"][:-1]
+        return map_tensors(rows, as_batch(graphs), self.max_nodes)
 
 
 def present(sizes: Array, side: int) -> Array:
     return jnp.arange(side)[None] < sizes[:, None]
-
-
-def _sizes(batch: jraph.GraphsTuple) -> Array:
-    return jnp.where(batch.globals["mask"], batch.n_node, 0)[:-1]  # type: ignore

@@ -1,13 +1,14 @@
 """The member designed for prediction. Each draws its own character, so an ensemble suits many kinds of data."""
 
 import math
-from collections.abc import Mapping
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array
 
+from jaxwl._device.batch import NodeValues, States, Weighting
+from jaxwl._graphs.labels import NO_EDGE_LABEL
 from jaxwl._models.codes import CODE_WIDTH, sign_codes, spread
 from jaxwl._models.member import Uniform, dense, matmul
 from jaxwl._models.mpnn import MPNN
@@ -26,10 +27,11 @@ class Features(MPNN):
     """
 
     width: int = 32
+    default_members: ClassVar[int] = 56
     reads_edge_labels: ClassVar[bool] = True
 
     @property
-    def weighting(self) -> Literal["mass", "count"]:
+    def weighting(self) -> Weighting:
         return "count"
 
     @property
@@ -82,27 +84,36 @@ class Features(MPNN):
         mixing = jnp.where(read, spread(cells, salt + 2**16), 0) * (3**0.5 * count**-0.125)
         return jnp.exp(self.weights["log_attribute_gain"]) * matmul(magnitudes, mixing)
 
-    def initial(self, nodes: Mapping[str, Array]) -> Array:
+    def signal_inputs(self, nodes: NodeValues) -> Array:
         weights = self.weights
-        inputs = jnp.zeros((len(nodes["graph"]), self.width), jnp.float32)
+        inputs = jnp.zeros((1, self.width), jnp.float32)
         if "label" in nodes:
-            inputs += matmul(sign_codes(nodes["label"], CODE_WIDTH), weights["labels"])
+            inputs += matmul(sign_codes(jnp.asarray(nodes["label"]), CODE_WIDTH), weights["labels"])
         if "attributes" in nodes:
-            inputs += self.attribute_inputs(nodes["attributes"])
-        return self.activate(0, inputs)
+            inputs += self.attribute_inputs(jnp.asarray(nodes["attributes"]))
+        return inputs
+
+    def initial(self, nodes: NodeValues) -> Array:
+        return self.activate(0, self.signal_inputs(nodes))
+
+    def outgoing(self, index: int, states: Array, edge_labels: bool) -> States:
+        sent = states if edge_labels else dense(self.weights, f"neighbors{index}", states)
+        return dense(self.weights, f"own{index}", states), sent
 
     def message(self, states: Array, edge_labels: Array | None) -> Array:
         if edge_labels is None:
             return states
         # A label flips some of the odd channels; the even ones carry the neighbour whatever the edge.
-        return states * jnp.where(jnp.arange(self.width)[None] % 2, sign_codes(edge_labels, self.width), 1)
+        flips = (jnp.arange(self.width)[None] % 2 == 1) & (edge_labels != NO_EDGE_LABEL)[:, None]
+        return states * jnp.where(flips, sign_codes(edge_labels, self.width), 1)
 
-    def layer(self, index: int, own: Array, summed: Array, degrees: Array) -> Array:
+    def layer(self, index: int, own: Array, summed: Array, degrees: Array, edge_labels: bool) -> Array:
         saturation = jnp.exp(self.weights["log_saturation"])
         volume = jnp.log1p(degrees / saturation) / jnp.log1p(1 / saturation)
         gathered = summed * (volume / jnp.where(degrees > 0, degrees, 1))
-        inputs = dense(self.weights, f"own{index}", own) + dense(self.weights, f"neighbors{index}", gathered)
-        return self.activate(index, inputs + volume * self.weights[f"degree{index}"])
+        if edge_labels:  # their flips do not commute with this map, so it comes after the sum
+            gathered = dense(self.weights, f"neighbors{index}", gathered)
+        return self.activate(index, own + gathered + volume * self.weights[f"degree{index}"])
 
     def shown(self, index: int, states: Array) -> Array:
         threshold = self.weights[f"threshold{index}"][None]

@@ -2,17 +2,22 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jax.typing import ArrayLike
+from jaxtyping import Array, Float, Shaped
 
 from jaxwl._core.errors import InputError
+from jaxwl._device.batch import Batch, Structure
+from jaxwl._graphs import GraphSet
 
-MAX_WEIGHTS = 2**29
+MAX_WEIGHTS = 2**29  # 2 GB
+UNIT_ROUNDOFF = 2.0**-24  # of float32
+_SCALARS_IN_A_WIDE_STATE = 2**8  # see `CertifiedMember.working_floats`
 
 
 class Uniform(NamedTuple):
@@ -31,9 +36,29 @@ class Uniform(NamedTuple):
 
 
 class Member(nn.Module):
-    """A Flax module that lists its weights once, for `init` and for the frozen draw alike."""
+    """A Flax module from a batch to a row for each graph. It lists its weights once, for `init` and `draw` alike."""
 
     depth: int = 3
+    default_members: ClassVar[int] = 4
+    bounded: ClassVar[bool] = True  # whether no input can make a row overflow
+    structure: ClassVar[Structure | None] = (
+        None  # a staticmethod, whose result it reads as nodes["structure"]
+    )
+
+    @nn.nowrap
+    def check(self, graphs: GraphSet) -> None:
+        """Refuse graphs that the model cannot take."""
+
+    @nn.nowrap
+    def check_weights(self, weights: dict[str, np.ndarray]) -> None:
+        for name, stack in weights.items():
+            if not np.isfinite(stack).all():
+                raise InputError(f"the weights {name!r} hold NaN or infinite values")
+
+    @nn.nowrap
+    def working_floats(self, batch: Any) -> int:
+        """About the size of one member's largest array, which decides how many run side by side."""
+        raise NotImplementedError
 
     @nn.nowrap
     def ranges(self) -> dict[str, Uniform]:
@@ -61,7 +86,36 @@ class Member(nn.Module):
         return weights
 
 
-def matmul(left: Float[Array, "... k"], right: Float[Array, "k n"]) -> Float[Array, "... n"]:
+class CertifiedMember(Member):
+    """A member whose outputs for two graphs are at most δW apart in ℓ1, up to their allowances."""
+
+    width: int = 1
+    stamped: ClassVar[bool] = True  # whether rows carry a stamp of their ensemble
+
+    @nn.nowrap
+    def allowance(self, batch: Batch) -> Float[Array, " graphs"]:
+        """A bound on the ℓ1 error of any member's output, whatever its weights."""
+        raise NotImplementedError
+
+    @nn.nowrap
+    def check(self, graphs: GraphSet) -> None:
+        graphs.require_unit_weights("a certified row")
+
+    @nn.nowrap
+    def check_weights(self, weights: dict[str, np.ndarray]) -> None:
+        for name, (_, low, high) in self.ranges().items():
+            if not ((low <= weights[name]) & (weights[name] <= high)).all():
+                raise InputError(
+                    f"the weights {name!r} lie outside [{low:g}, {high:g}], where the proof holds"
+                )
+
+    @nn.nowrap
+    def working_floats(self, batch: Batch) -> int:
+        """Scalar states gain from sharing a gather long after they have left the cache."""
+        return max(len(batch.senders) // _SCALARS_IN_A_WIDE_STATE, 1)
+
+
+def matmul(left: Shaped[Array, "... k"], right: Shaped[ArrayLike, "..."]) -> Array:
     """A float32 product. JAX's default would be TF32 on GPUs and bfloat16 on TPUs."""
     return jnp.matmul(left, right, precision=jax.lax.Precision.HIGHEST)
 

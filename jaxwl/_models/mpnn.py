@@ -1,93 +1,103 @@
-"""Message-passing members, described layer by layer so that they can run on nodes or on distinct trees."""
+"""Message-passing members. They run alike on a batch of nodes and on one of distinct trees."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from functools import partial
+from typing import ClassVar, NamedTuple
 
-import jax
+import flax.linen as nn
 import jax.numpy as jnp
-import jraph
 from jaxtyping import Array, Float
 
+from jaxwl._device.batch import Batch, Graphs, NodeValues, States, Weighting
+from jaxwl._device.tree_batch import TreeBatch
+from jaxwl._device.tuples import as_batch
 from jaxwl._models.member import Member
 
-_LONG_SUM = 4096  # a running float32 sum of more terms drifts, and needs a second pass over what it missed
 
+class _Level(NamedTuple):
+    """What a layer leaves behind: states for the next one, and values for the mean over nodes."""
 
-def node_masses(batch: jraph.GraphsTuple) -> Float[Array, " nodes"]:
-    """Each node's mass in a packed batch; 0 for padding."""
-    nodes: Any = batch.nodes
-    shares = jnp.where(batch.globals["mask"], 1 / jnp.maximum(batch.n_node, 1).astype(jnp.float32), 0)  # type: ignore
-    return jnp.asarray(nodes["mass"]) if "mass" in nodes else shares[nodes["graph"]]
+    states: States
+    shown: Array | None
 
 
 class MPNN(Member):
-    """state_t(u) = layer(t, state_{t−1}(u), Σ_x α_u(x)·message(state_{t−1}(x)), Σ_x α_u(x)), then pooled.
-
-    Calling the module on a packed batch gives a row for each graph, so it trains like any Flax module.
-    """
+    """state_t(u) = layer(t, state_{t−1}(u), Σ_x α_u(x)·message(state_{t−1}(x)), Σ_x α_u(x)), then pooled."""
 
     width: int = 64
     reads_edge_labels: ClassVar[bool] = False
 
     @property
-    def weighting(self) -> Literal["mass", "count"]:
-        """Whether a neighbour weighs w·m, or n times that: 1 in a plain graph."""
+    def weighting(self) -> Weighting:
         raise NotImplementedError
 
     @property
     def pooled_layers(self) -> range:
         return range(self.depth, self.depth + 1)
 
-    def initial(self, nodes: Mapping[str, Array]) -> Float[Array, "n k"]:
+    @nn.nowrap
+    def working_floats(self, batch: Batch | TreeBatch) -> int:
+        return self.width * (batch.row_count if isinstance(batch, TreeBatch) else len(batch.senders))
+
+    def initial(self, nodes: NodeValues) -> Float[Array, "_ _"]:
+        """The first state of each node, or one row for all if they have no values."""
         raise NotImplementedError
+
+    def outgoing(self, index: int, states: Float[Array, "n _"], edge_labels: bool) -> States:
+        """What layer `index` reads of the states before it: one array, or one to keep and one to send.
+
+        A linear map commutes with the sum over neighbours, and earlier layers have fewer distinct trees to map.
+        """
+        return (states,)
 
     def message(self, states: Float[Array, "n k"], edge_labels: Array | None) -> Float[Array, "n k"]:
         return states
 
-    def layer(self, index: int, own: Array, summed: Array, degrees: Float[Array, "n 1"]) -> Array:
+    def layer(self, index: int, own: Array, summed: Array, degrees: Array, edge_labels: bool) -> Array:
         raise NotImplementedError
 
     def shown(self, index: int, states: Float[Array, "n k"]) -> Float[Array, "n f"]:
         """What a pooled layer gives to the mean over nodes."""
         return states
 
-    def finish(
-        self, means: Float[Array, "graphs f"], sizes: Float[Array, "graphs 1"]
-    ) -> Float[Array, "graphs features"]:
+    def finish(self, means: Float[Array, "graphs f"], sizes: Float[Array, "graphs 1"]) -> Array:
         """The row, from the means of all pooled layers side by side."""
         raise NotImplementedError
 
-    def node_states(self, batch: jraph.GraphsTuple) -> list[Array]:
-        """The state of every node after 0 to `depth` layers."""
-        nodes: Any = batch.nodes
-        edges: Any = batch.edges
-        alpha = node_masses(batch)[batch.senders] * edges.get("weight", 1)
-        if self.weighting == "count":
-            alpha = alpha * jnp.asarray(batch.n_node)[nodes["graph"]][batch.senders]
+    def _levels(self, batch: Batch | TreeBatch, *, last_states: bool = False) -> list[_Level]:
+        labelled = self.reads_edge_labels and batch.has_edge_labels
 
-        def aggregate(messages: Array | float) -> Array:
-            return jax.ops.segment_sum(alpha[:, None] * messages, batch.receivers, len(nodes["graph"]))
+        def level(index: int, states: Array) -> _Level:
+            passed = (
+                self.outgoing(index + 1, states, labelled) if index < self.depth else (states,) * last_states
+            )
+            return _Level(passed, self.shown(index, states) if index in self.pooled_layers else None)
 
-        states, degrees = [self.initial(nodes)], aggregate(1.0)
+        def update(index: int, own: Array, summed: Array, degrees: Array) -> _Level:
+            return level(index, self.layer(index, own, summed, degrees, labelled))
+
+        levels = [batch.map_nodes(lambda nodes: level(0, self.initial(nodes)))]
         for index in range(1, self.depth + 1):
-            summed = aggregate(self.message(states[-1][batch.senders], edges.get("label")))
-            states.append(self.layer(index, states[-1], summed, degrees))
-        return states
+            levels.append(
+                batch.propagate(
+                    index, levels[-1].states, self.message, partial(update, index), self.weighting
+                )
+            )
+        return levels
 
-    def __call__(self, batch: jraph.GraphsTuple) -> Float[Array, "graphs features"]:
-        nodes: Any = batch.nodes
-        states, masses = self.node_states(batch), node_masses(batch)[:, None]
-        large = (batch.n_node * batch.globals["mask"]).max() > _LONG_SUM  # type: ignore
+    def node_states(self, graphs: Graphs) -> Float[Array, "nodes _"]:
+        return self._levels(as_batch(graphs, self.structure), last_states=True)[-1].states[0]
 
-        def mean(values: Array) -> Array:
-            def weighed(terms: Array) -> Array:
-                return jax.ops.segment_sum(masses * terms, nodes["graph"], len(batch.n_node))
+    def node_terms(self, graphs: Graphs) -> Float[Array, "nodes f"]:
+        """Each node's share of the means that `finish` turns into its graph's row."""
+        batch = as_batch(graphs, self.structure)
+        shown = [level.shown for level in self._levels(batch) if level.shown is not None]
+        return batch.masses()[:, None] * jnp.concatenate(shown, axis=1)
 
-            def corrected(rough: Array) -> Array:
-                # XLA would fold an addition into the running sum, and lose the correction.
-                return rough - weighed(rough[nodes["graph"]] - values)
-
-            return jax.lax.cond(large, corrected, lambda rough: rough, weighed(values))
-
-        means = [mean(self.shown(index, states[index])) for index in self.pooled_layers]
-        return self.finish(jnp.concatenate(means, axis=1), jnp.asarray(batch.n_node, jnp.float32)[:, None])
+    def __call__(self, graphs: Graphs | TreeBatch) -> Float[Array, "graphs features"]:
+        batch = graphs if isinstance(graphs, TreeBatch) else as_batch(graphs, self.structure)
+        means = [
+            batch.mean(index, shown)
+            for index, (_, shown) in enumerate(self._levels(batch))
+            if shown is not None
+        ]
+        return self.finish(jnp.concatenate(means, axis=1), jnp.asarray(batch.sizes, jnp.float32)[:, None])

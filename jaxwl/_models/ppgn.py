@@ -1,5 +1,7 @@
 """The provably powerful graph network (Maron, Ben-Hamu, Serviansky and Lipman, 2019), as strong as 3-WL."""
 
+from typing import ClassVar
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -18,6 +20,7 @@ class PPGN(Dense):
 
     depth: int = 8
     width: int = 4
+    default_members: ClassVar[int] = 8
 
     @property
     def channels(self) -> int:

@@ -8,8 +8,7 @@ import numpy as np
 
 from jaxwl._core.compiled import compiled
 from jaxwl._core.threads import core_count, map_in_threads
-from jaxwl._embed.bound import block_layout
-from jaxwl._embed.rows import allowances
+from jaxwl._embed.rows import Layout, allowances
 
 _TILE = 128  # rows that stay in the cache while all queries pass them
 
@@ -18,8 +17,13 @@ class Bounds:
     """Lower bounds from queries to fixed certified rows."""
 
     def __init__(self, rows: np.ndarray, members: int) -> None:
-        self._members, (self._width, self._factor) = members, block_layout(rows, members)
-        self._rows, self._allowances, self._sums = rows, allowances(rows), self._block_sums(rows)
+        self._members, self._width = members, (rows.shape[1] - 2) // members
+        self._factor = Layout(members, self._width).factor
+        self._rows, self._allowances, self._sums = (
+            rows,
+            allowances(rows).astype(float),
+            self._block_sums(rows),
+        )
 
     def _block_sums(self, rows: np.ndarray) -> np.ndarray:
         """(members, rows), shrunk a little so that rounding never lifts them over the full bound."""
@@ -38,7 +42,7 @@ class Bounds:
         def fill(part: slice) -> None:
             lowest = reaches[part, None].repeat(count, axis=1)
             _fill(
-                queries[part], allowances(queries[part]), self._block_sums(queries[part]),
+                queries[part], allowances(queries[part]).astype(float), self._block_sums(queries[part]),
                 self._rows, self._allowances, self._sums, self._width, self._factor,
                 lowest, horizons[part], bounds[part],
             )  # fmt: skip

@@ -11,8 +11,8 @@ from jaxtyping import Array, Float
 from jaxwl._core.errors import InputError, check_integer
 from jaxwl._core.progress import progress_bar
 from jaxwl._core.threads import map_in_threads
-from jaxwl._device.devices import local_devices, on_cpu
 from jaxwl._device.packing import Capacity, padded, split, usual_capacity
+from jaxwl._device.policy import current_policy, local_devices
 from jaxwl._device.segments import rows_at
 from jaxwl._inputs import to_graph_set
 from jaxwl._theory.shapes import Program, program_of, program_up_to
@@ -45,6 +45,7 @@ def tree_densities(
     else:
         program = program_of(trees)
     graphs = to_graph_set(graphs)
+    graphs.require_unit_weights("a tree density")
     branches, columns = len(program.branch_offsets) - 1, len(program.tree_offsets) - 1
     if (values := max(len(graphs) * columns, int(graphs.sizes.max(initial=0)) * branches)) > MAX_VALUES:
         raise InputError(
@@ -74,7 +75,7 @@ def tree_densities(
 
     with progress_bar("Tree densities", len(graphs), progress) as advance:
         for count in map_in_threads(
-            run, enumerate(split(graphs, usual_capacity(graphs, 2**14 if on_cpu() else 2**18)))
+            run, enumerate(split(graphs, usual_capacity(graphs, current_policy().batch_nodes)))
         ):
             advance(count)
     return rows

@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import jax
 import numpy as np
@@ -6,22 +7,30 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaxwl._device.segments import exact_sums, running_sums, sort_descending
+from jaxwl._device.segments import exact_sums, running_sums
+from jaxwl._device.sorting import descending_order, sort_descending
 from jaxwl._graphs import offsets_of
 
 
-@given(st.integers(0, 2**32))
-def test_sort_and_running_sums_stay_within_runs(seed):
+@partial(jax.jit, static_argnums=3)
+@partial(jax.vmap, in_axes=(1, None, None, None), out_axes=1)
+def sorted_and_summed(values, ranks, lengths, native):
+    order = descending_order(values, ranks, lengths, native)
+    return sort_descending(values, ranks, lengths, native), values[order], running_sums(values, ranks)
+
+
+@pytest.mark.parametrize("native", [False, True])
+@given(seed=st.integers(0, 2**32))
+def test_sort_and_running_sums_stay_within_runs(native, seed):
     rng = np.random.default_rng(seed)
     lengths = np.diff(np.unique(np.r_[0, rng.integers(200, size=rng.integers(12)), 200]))
     starts = offsets_of(lengths)
     ranks, values = np.arange(200) - starts[:-1].repeat(lengths), rng.integers(50, size=(200, 3)).astype("f4")
     runs = np.split(values, starts[1:-1])
-    found = jax.jit(sort_descending)(values, ranks, lengths.repeat(lengths))
+    found, ordered, sums = sorted_and_summed(values, ranks, lengths.repeat(lengths), native)
     assert np.array_equal(found, np.concatenate([-np.sort(-run, axis=0) for run in runs]))
-    assert np.array_equal(
-        jax.jit(running_sums)(values, ranks), np.concatenate([run.cumsum(0) for run in runs])
-    )
+    assert np.array_equal(found, ordered)
+    assert np.array_equal(sums, np.concatenate([run.cumsum(0) for run in runs]))
 
 
 @pytest.mark.parametrize("count", [1, 3000, 2**16, 2**20])

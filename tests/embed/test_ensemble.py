@@ -13,7 +13,7 @@ import pytest
 
 import jaxwl
 from jaxwl import Ensemble, InputError
-from jaxwl._embed import plans
+from jaxwl._device import merging
 from jaxwl._graphs import Signals
 from jaxwl._models.codes import sign_codes, spread, unit_inputs
 from tests.random_graphs import KINDS, random_graph, relabelled, to_matrix
@@ -56,15 +56,16 @@ def test_rows_follow_the_graph_not_its_place(settings):
 @every_model
 def test_apply_is_pure_exact_and_differentiable(settings):
     ensemble = Ensemble(**settings)
+    weights = ensemble.weights()
     if ensemble.model == "features":  # its high gains bend too sharply for a finite difference
-        ensemble.weights()["log_gain"][:] = -2
+        weights["log_gain"] = np.full(3, -2, np.float32)
     batch = next(ensemble.pack(sample(5)))
     probe = np.random.default_rng(0).normal(size=(5, ensemble.n_features)).astype(np.float32)
 
     def objective(scale):
         nodes = batch.nodes | {"attributes": batch.nodes["attributes"] * scale[0]}
         edges = {"weight": batch.edges["weight"] * scale[1]}
-        return (ensemble.apply(batch._replace(nodes=nodes, edges=edges))[:5] * probe).sum()
+        return (ensemble.apply(batch._replace(nodes=nodes, edges=edges), weights)[:5] * probe).sum()
 
     assert np.isfinite(ensemble.apply(batch)).all()
     assert np.array_equal(jraph.get_graph_padding_mask(batch), batch.globals["mask"])
@@ -73,8 +74,6 @@ def test_apply_is_pure_exact_and_differentiable(settings):
     assert_close(jax.jit(jax.grad(objective))(point), (values[:2] - values[2:]) / 2e-3, 0.05)
     text = str(jax.make_jaxpr(ensemble.apply)(batch))
     assert 0 < text.count("dot_general") == text.count("precision=(Precision.HIGHEST, Precision.HIGHEST)")
-    with pytest.raises(InputError, match=r"ensemble\.pack"):
-        ensemble.apply(jaxwl.as_graphs(sample(2)))
 
 
 def test_gradient_through_the_fast_sort():
@@ -91,7 +90,7 @@ def test_gradient_through_the_fast_sort():
 @every_model
 def test_save_and_load(settings, tmp_path):
     ensemble, graphs = Ensemble(seed=5, **settings), sample(4)
-    next(iter(ensemble.weights().values()))[...] *= 0.5  # the file must hold the weights, not just the seed
+    ensemble = jax.tree.map(lambda stack: stack / 2, ensemble)  # the file must hold more than the seed
     ensemble.save(tmp_path / "ensemble.npz")
     loaded = Ensemble.load(tmp_path / "ensemble.npz")
     assert loaded.fingerprint() == ensemble.fingerprint() != Ensemble(seed=5, **settings).fingerprint()
@@ -129,7 +128,7 @@ def test_label_codes_are_part_of_the_stored_format():
 )
 def test_rows_are_part_of_the_stored_format(model, checksum):
     """Users compare new rows with stored ones, so a change here needs a new format version and a migration."""
-    row = Ensemble(model).embed(jaxwl.as_graphs(nx.karate_club_graph(), label="club"))[0]
+    row = Ensemble(model).embed(jaxwl.as_graphs(nx.karate_club_graph(), label="club", weight=False))[0]
     assert row @ np.linspace(1, 2, len(row)) == pytest.approx(checksum, rel=2e-5)
 
 
@@ -147,7 +146,7 @@ def test_trees_across_blocks_and_parts(monkeypatch):
     graphs = jaxwl.as_graphs(graphs)
     graphs = graphs._replace(edges={"label": (graphs.senders + graphs.receivers) % 3})
     ensemble = Ensemble("features", members=2, width=8, depth=2)
-    monkeypatch.setattr(plans, "_MOST_NODES", 4096)
+    monkeypatch.setattr(merging, "_PART", merging._PART._replace(nodes=4096))
     rows = ensemble.embed(graphs)
     assert_close(rows, applied(ensemble, graphs), 1e-3)
     assert np.abs(rows - ensemble.embed(graphs._replace(edges=None))).max() > 0.1
@@ -163,7 +162,7 @@ def test_classic_models_match_their_dense_formulas(model, aggregation):
     )
     w = {name: stack[0].astype(float) for name, stack in ensemble.weights().items()}
     for graph, row in zip(graphs, ensemble.embed(graphs), strict=True):
-        a, h = to_matrix(graph), np.asarray(unit_inputs({**graph.nodes, "graph": graph.nodes["label"]}))
+        a, h = to_matrix(graph), np.asarray(unit_inputs(graph.nodes))
         a = {"normalized": a / len(a), "sum": a, "mean": a / np.maximum(a.sum(1, keepdims=True), 1)}[
             aggregation
         ]

@@ -115,7 +115,7 @@ def test_node_rows_follow_the_orbits():
 
 def test_varied_sizes_take_few_shapes():
     batches = jaxwl.Ensemble("ppgn").pack([nx.path_graph(size) for size in range(1, 65)])
-    assert len({batch.globals["slots"].shape for batch in batches}) <= 2
+    assert len({batch.globals["present"].shape for batch in batches}) <= 2
 
 
 def test_refusals(ensemble):
@@ -125,8 +125,6 @@ def test_refusals(ensemble):
             call([HEXAGON, nx.empty_graph(limit + 1)])
     with pytest.raises(jaxwl.InputError, match="certified"):
         ensemble.lower_bound(ensemble.embed(HEXAGON))
-    with pytest.raises(jaxwl.InputError, match="packed for another model"):
-        ensemble.apply(next(jaxwl.Ensemble().pack(HEXAGON)))
 
 
 def test_the_command_line_and_the_readout(cli, tmp_path):

@@ -1,0 +1,167 @@
+"""Merging equal computation trees on the host, into `TreeBatch`es of few static shapes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+from jaxwl._core.compiled import compiled
+from jaxwl._core.threads import core_count, map_in_threads
+from jaxwl._device.batch import Structure, Weighting
+from jaxwl._device.executor import Job
+from jaxwl._device.packing import Capacity, node_values, padded, round_up, split
+from jaxwl._device.policy import Policy
+from jaxwl._device.tree_batch import Arcs, TreeBatch
+from jaxwl._graphs import GraphSet, offsets_of
+from jaxwl._graphs.labels import short_codes
+from jaxwl._graphs.refinement import Classes, graph_classes, group_multisets, refine, signal_classes
+
+_ARC_CHUNK, _POOL_CHUNK = 4, 8  # an atom's bonds fit in one chunk, and a molecule's trees in a few
+_PART = Capacity(nodes=2**16, arcs=2**21, graphs=2**12)  # larger parts merge more, and leave the cache
+_LEAST_PART = 2**12  # nodes that repay a thread
+_LEAST_ROWS, _LEAST_GRAPHS = 1024, 64  # small inputs share a shape
+_HEADROOM = 1.1  # lets later parts fit the shape of the first
+
+
+class Merging(Protocol):
+    """What a network sees of a tree, and so which trees are equal to it."""
+
+    depth: int
+    width: int
+    reads_edge_labels: ClassVar[bool]
+    structure: ClassVar[Structure | None]
+
+    @property
+    def weighting(self) -> Weighting: ...
+    @property
+    def pooled_layers(self) -> range: ...
+
+
+class _Part(NamedTuple):
+    start: int
+    graphs: GraphSet
+    structure: np.ndarray | None
+    levels: list[Classes]
+    pools: list[Classes]
+
+
+def refined_levels(graphs: GraphSet, merging: Merging, structure: np.ndarray | None) -> list[Classes]:
+    """The classes of nodes that the network cannot tell apart, after 0 to `depth` layers."""
+    if structure is not None:
+        _, columns = found = np.nonzero(structure)
+        offsets = offsets_of(np.count_nonzero(structure, axis=1))
+        colors = group_multisets(signal_classes(graphs).colors, offsets, columns, structure[found]).colors
+        graphs = replace(graphs, labels=colors.astype(np.int64), attributes=None)
+    return list(
+        islice(refine(graphs, merging.weighting, edge_labels=merging.reads_edge_labels), merging.depth + 1)
+    )
+
+
+def _refined(graphs: GraphSet, merging: Merging, span: tuple[int, int, Capacity]) -> _Part:
+    graphs = graphs.slice(*span[:2])
+    structure = merging.structure(graphs) if merging.structure else None
+    levels = refined_levels(graphs, merging, structure)
+    pools = [graph_classes(graphs, levels[layer].colors) for layer in merging.pooled_layers]
+    return _Part(span[0], graphs, structure, levels, pools)
+
+
+def tree_jobs(graphs: GraphSet, merging: Merging, policy: Policy) -> Iterator[Job]:
+    """Consecutive parts of `graphs`, as many as keep every core busy."""
+    cores = min(core_count(), max(graphs.node_count // _LEAST_PART, 1))
+    parts = cores * -(-graphs.node_count // (cores * _PART.nodes))
+    nodes = graphs.node_count // parts + min(int(graphs.sizes.max()), _PART.nodes // 8) + 1
+    spans = list(split(graphs, _PART._replace(nodes=nodes)))
+    shapes: list[np.ndarray] = []
+    for part in map_in_threads(partial(_refined, graphs, merging), spans):
+        needs = _needs(part)
+        # A shape that fits is used again, unless it was made for a far larger part.
+        fitting = [
+            shape for shape in shapes if (needs <= shape).all() and shape.sum() <= 8 * _rounded(needs).sum()
+        ]
+        if not fitting:
+            shapes += (fitting := [_rounded(needs * (_HEADROOM if spans[1:] else 1))])
+        batch = partial(_tree_batch, part, fitting[0].tolist(), merging, policy)
+        yield Job(slice(part.start, part.start + len(part.graphs)), len(part.graphs), batch)
+
+
+def _needs(part: _Part) -> np.ndarray:
+    """Graphs, then the further chunks of layers and of pools, then the trees of each level."""
+    further = [
+        max((int((np.maximum(np.diff(x.offsets) - 1, 0) // length).sum()) for x in classes), default=0)
+        for classes, length in ((part.levels[1:], _ARC_CHUNK), (part.pools, _POOL_CHUNK))
+    ]
+    return np.array([len(part.graphs), *further, *(level.size for level in part.levels)])
+
+
+def _rounded(needs: np.ndarray) -> np.ndarray:
+    """Further chunks are only copied, so their steps are coarser than those of tables, which are cleared."""
+    graphs, *counts = needs.tolist()
+    rows = [round_up(max(count, _LEAST_ROWS), 4 if at < 2 else 2) for at, count in enumerate(counts)]
+    return np.array([round_up(max(graphs, _LEAST_GRAPHS)), *rows])
+
+
+def _tree_batch(part: _Part, shape: list[int], merging: Merging, policy: Policy) -> TreeBatch:
+    graphs, arc_chunks, pool_chunks, signals, *trees = shape
+    return TreeBatch(
+        node_values(part.graphs, part.levels[0].first_rows, signals, part.structure),
+        np.int32(part.levels[0].size),
+        [
+            _arcs(level, rows, arc_chunks, _ARC_CHUNK)
+            for level, rows in zip(part.levels[1:], trees, strict=True)
+        ],
+        {
+            layer: (_arcs(pool, graphs, pool_chunks, _POOL_CHUNK), padded(pool.colors, graphs, np.int32))
+            for layer, pool in zip(merging.pooled_layers, part.pools, strict=True)
+        },
+        padded(part.graphs.sizes, graphs, np.int32),
+        policy,
+        round_up(merging.width),
+    )
+
+
+def _arcs(classes: Classes, rows: int, further: int, length: int) -> Arcs:
+    chunks = rows + further + rows // 16  # the last step of a sum reads past the last chunk
+    sources, weights = np.zeros((chunks, length), np.int32), np.zeros((chunks, length), np.float32)
+    degrees, offsets, owners = (
+        np.zeros(rows, np.float32),
+        np.empty(rows + 1, np.int32),
+        np.full(chunks, -1, np.int32),
+    )
+    cells = _lay_out(
+        classes.offsets, classes.keys, classes.weights, degrees, offsets, owners, sources, weights
+    )
+    labels = None
+    if classes.edge_labels is not None:
+        labels = np.zeros_like(sources)
+        labels.ravel()[cells] = short_codes(classes.edge_labels)
+    parents = padded(classes.parents, rows, np.int32)
+    return Arcs(np.int32(classes.size), parents, degrees, offsets, owners, sources, weights, labels)
+
+
+@compiled
+def _lay_out(
+    entry_offsets: np.ndarray,
+    keys: np.ndarray,
+    values: np.ndarray,
+    degrees: np.ndarray,
+    offsets: np.ndarray,
+    owners: np.ndarray,
+    sources: np.ndarray,
+    weights: np.ndarray,
+) -> np.ndarray:
+    """Fill the arrays of `Arcs` from CSR rows, and return the cell that each entry took."""
+    cells, length, free = np.empty(len(keys), np.int64), sources.shape[1], len(degrees)
+    for row in range(len(entry_offsets) - 1):
+        offsets[row], chunk, column, total = free, row, 0, 0.0
+        for entry in range(entry_offsets[row], entry_offsets[row + 1]):
+            if column == length:
+                owners[free], chunk, column, free = row, free, 0, free + 1
+            sources[chunk, column], weights[chunk, column] = keys[entry], values[entry]
+            cells[entry] = chunk * length + column
+            column, total = column + 1, total + values[entry]
+        degrees[row] = total
+    offsets[len(entry_offsets) - 1 :] = free
+    return cells

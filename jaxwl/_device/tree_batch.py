@@ -1,0 +1,136 @@
+"""A batch in which nodes with equal computation trees are one row. `merging.py` makes it.
+
+A layer maps the rows of the one before to its own along given arcs. A plain batch is the case where every
+layer has the same rows and arcs. Loops here cover only the real rows, so padding costs no arithmetic.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxwl._device.batch import Message, NodeValues, States, Tables, Weighting
+from jaxwl._device.policy import Policy
+from jaxwl._device.segments import rows_at, segment_sums
+
+_LEAST_BLOCKS = 4  # in a table, so that one with few real rows takes little time
+_BLOCK_ROWS = 512  # at least, or a matrix product waits for its weights
+
+
+class Arcs(NamedTuple):
+    """A sparse matrix in chunks of equal length, which XLA sums far faster than single entries.
+
+    Chunk i holds the first entries of target i. After these come the further chunks of longer rows.
+    """
+
+    count: Any  # int32 (): the real targets
+    parents: Any  # int32 (targets,): each target's own row among the sources
+    degrees: Any  # float32 (targets,): the sum of its weights
+    offsets: Any  # int32 (targets + 1,): where its further chunks start
+    owners: Any  # int32 (chunks,): the target of each chunk
+    sources: Any  # int32 (chunks, length)
+    weights: Any  # float32 (chunks, length)
+    labels: Any  # int32 (chunks, length), or None
+
+    def sums(self, table: Array, message: Message, start: Array, rows: int) -> Float[Array, "rows width"]:
+        """Σ weight·message(source, label) for `rows` targets from `start`."""
+
+        def chunk_sums(first: Array, count: int) -> Array:
+            sources, weights, labels = _window((self.sources, self.weights, self.labels), first, count)
+            terms = [
+                weights[:, k, None]
+                * message(rows_at(table, sources[:, k]), None if labels is None else labels[:, k])
+                for k in range(sources.shape[1])
+            ]
+            return sum(terms[1:], terms[0])
+
+        step, first, end = rows // 4, self.offsets[start], self.offsets[start + rows]
+
+        def add(index: Array, total: Array) -> Array:
+            owners = _window(self.owners, first + index * step, step) - start
+            # Summing each step apart keeps long sums accurate. XLA would fold an addition into one running sum.
+            return total - segment_sums(-chunk_sums(first + index * step, step), owners, rows)
+
+        return jax.lax.fori_loop(0, -((first - end) // step), add, chunk_sums(start, rows))
+
+
+def _window(arrays: Tables, start: Array, length: int) -> Tables:
+    return jax.tree.map(
+        lambda x: jax.lax.dynamic_slice_in_dim(x, start, length, allow_negative_indices=False), arrays
+    )
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class TreeBatch:
+    """What `Batch` is to a message-passing network, with a row for each distinct tree in place of each node."""
+
+    nodes: NodeValues  # of the distinct trees of depth 0
+    signal_count: Any
+    layers: list[Arcs]
+    pools: dict[int, tuple[Arcs, Any]]  # by layer: the distinct distributions of its trees, and each graph's
+    sizes: Any
+    policy: Policy = field(metadata={"static": True})
+    width: int = field(metadata={"static": True})  # of a row, which sets the size of a block
+
+    @property
+    def row_count(self) -> int:
+        """Of the largest table."""
+        return max(len(arcs.parents) for arcs in (*self.layers, *(pool for pool, _ in self.pools.values())))
+
+    def _tabulate(self, block_at: Callable[[Array, int], Tables], count: Array, rows: int) -> Tables:
+        """Tables of `rows` rows. The first `count` are computed a block at a time, which stays in the cache."""
+        block = min(max(self.policy.block_floats // self.width, _BLOCK_ROWS), rows // _LEAST_BLOCKS)
+        compute = jax.jit(
+            lambda start: block_at(start, block)
+        )  # traced once, for its shapes and for the loop
+
+        def fill(index: Array, tables: Tables) -> Tables:
+            return jax.tree.map(
+                lambda table, part: jax.lax.dynamic_update_slice_in_dim(
+                    table, part, index * block, 0, allow_negative_indices=False
+                ),
+                tables,
+                compute(index * block),
+            )
+
+        empty = jax.tree.map(lambda x: jnp.zeros((rows, x.shape[1]), x.dtype), jax.eval_shape(compute, count))
+        return jax.lax.fori_loop(0, -(-count // block), fill, empty)
+
+    def map_nodes(self, function: Callable[[NodeValues], Tables]) -> Tables:
+        if not self.nodes:
+            return function(self.nodes)
+        rows = len(jax.tree.leaves(self.nodes)[0])
+        return self._tabulate(lambda *span: function(_window(self.nodes, *span)), self.signal_count, rows)
+
+    def propagate(
+        self,
+        layer: int,
+        states: States,
+        message: Message,
+        update: Callable[[Array, Array, Array], Tables],
+        weighting: Weighting,
+    ) -> Tables:
+        arcs = self.layers[layer - 1]
+
+        def block_at(start: Array, rows: int) -> Tables:
+            parents, degrees = _window((arcs.parents, arcs.degrees), start, rows)
+            return update(
+                rows_at(states[0], parents), arcs.sums(states[-1], message, start, rows), degrees[:, None]
+            )
+
+        return self._tabulate(block_at, arcs.count, len(arcs.parents))
+
+    def mean(self, layer: int, values: Float[Array, "trees width"]) -> Float[Array, "graphs width"]:
+        arcs, distribution = self.pools[layer]
+        means = self._tabulate(
+            lambda *span: arcs.sums(values, lambda x, _: x, *span), arcs.count, len(arcs.parents)
+        )
+        return rows_at(means, distribution)
+
+    @property
+    def has_edge_labels(self) -> bool:
+        return any(arcs.labels is not None for arcs in self.layers)
