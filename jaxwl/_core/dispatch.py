@@ -19,7 +19,7 @@ def dispatcher(function: Callable[..., Any], options: Mapping[str, Any]) -> Call
     if isinstance(result, CPUDispatcher):  # not so under NUMBA_DISABLE_JIT
         result.__class__ = _Dispatcher
         with suppress(RuntimeError):  # neither the install nor the user's cache folder is writable
-            result._cache = _Cache(function, result)
+            result._cache = _Cache(function, result)  # type: ignore[attr-defined]
     return result
 
 
@@ -36,7 +36,7 @@ class _Dispatcher(CPUDispatcher):
 
     def _compile_for_args(self, *arguments: Any, **keywords: Any) -> Any:
         with prompt_interrupts():
-            return super()._compile_for_args(*arguments, **keywords)
+            return super()._compile_for_args(*arguments, **keywords)  # type: ignore[misc]
 
 
 class _Cache(FunctionCache):

@@ -16,7 +16,7 @@ from typing import IO, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from jaxwl._core.errors import InputError
+from jaxwl._core.errors import InputError, check_choice
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -47,6 +47,11 @@ def check_destination(path: PathLike, *, overwrite: bool) -> None:
         raise FileExistsError(f"{path}: already exists; pass --overwrite (overwrite=True) to replace it")
 
 
+def image_format(path: PathLike) -> str:
+    """The format of the picture to write, by its file's ending."""
+    return check_choice(f"{path}: the ending", Path(path).suffix[1:].lower(), ("png", "svg", "pdf"))
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[bool | None]:
     """Lock a file or folder for the block, or until the process dies.
@@ -62,7 +67,7 @@ def locked(path: Path) -> Iterator[bool | None]:
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            free = True
+            free: bool | None = True
         except OSError as error:
             free = False if isinstance(error, BlockingIOError) else None
         yield free

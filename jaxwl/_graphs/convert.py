@@ -53,7 +53,7 @@ def from_memory(items: Iterable[Any], fields: Fields, first: int = 0) -> GraphSe
 
 
 def _converter(item: Any) -> Converter | None:
-    if convert := _converter_of(type(item)):
+    if convert := _converter_of(type(item)):  # type: ignore[arg-type]
         return convert
     if hasattr(type(item), "ndim"):
         return from_matrices if item.ndim == 2 else None

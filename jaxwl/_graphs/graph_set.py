@@ -18,9 +18,15 @@ if TYPE_CHECKING:
 # GraphSet field by key of GraphsTuple.nodes and .edges.
 NODE_FIELDS = {"label": "labels", "attributes": "attributes", "mass": "masses"}
 EDGE_FIELDS = {"weight": "weights", "label": "edge_labels"}
+_OF_GRAPHS = ("targets", "ids", "smiles")
+# In the order in which the digests of stored jobs took them.
 _ARRAYS = (
-    *("node_offsets", "arc_offsets", "neighbors", "weights", "edge_labels"),
-    *("labels", "attributes", "masses", "targets", "ids", "smiles"),
+    "node_offsets",
+    "arc_offsets",
+    "neighbors",
+    *EDGE_FIELDS.values(),
+    *NODE_FIELDS.values(),
+    *_OF_GRAPHS,
 )
 
 
@@ -171,7 +177,7 @@ class GraphSet:
         )
 
     def _values_at(self, graphs: Any, nodes: Any, arcs: Any) -> dict[str, Any]:
-        index = dict.fromkeys(("targets", "ids", "smiles"), graphs)
+        index = dict.fromkeys(_OF_GRAPHS, graphs)
         index |= dict.fromkeys(NODE_FIELDS.values(), nodes) | dict.fromkeys(EDGE_FIELDS.values(), arcs)
         values = {name: array[index[name]] for name, array in self.arrays().items() if name in index}
         return values | self._origin()
@@ -217,6 +223,7 @@ def concatenate(sets: Sequence[GraphSet], names: Sequence[str] | None = None) ->
             return None
         return np.concatenate([filled(graphs) for graphs in sets])
 
+    values: dict[str, Any] = {name: if_all_have(name) for name in ("labels", "attributes", *_OF_GRAPHS)}
     shifts = offsets_of([graphs.node_count for graphs in sets]).tolist()
     return GraphSet(
         offsets_of(np.concatenate([graphs.sizes for graphs in sets])),
@@ -225,6 +232,6 @@ def concatenate(sets: Sequence[GraphSet], names: Sequence[str] | None = None) ->
         weights=if_any_has("weights", GraphSet.arc_weights),
         masses=if_any_has("masses", GraphSet.node_masses),
         edge_labels=if_any_has("edge_labels", GraphSet.arc_labels),
+        **values,
         **sets[0]._origin(),
-        **{name: if_all_have(name) for name in ("labels", "attributes", "targets", "ids", "smiles")},
     )

@@ -66,7 +66,7 @@ def label_codes(labels: Any, place: Callable[[int], str]) -> np.ndarray:
 def set_codes(codes: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """One code for each run of distinct codes, whatever their order. A run of one keeps its code."""
     alone = np.diff(starts, append=len(codes)) == 1
-    return np.where(alone, codes[starts], np.add.reduceat(_mix(codes), starts))
+    return np.where(alone, codes[starts], np.add.reduceat(mixed(codes), starts))
 
 
 def _is_large(codes: np.ndarray) -> np.ndarray:
@@ -119,7 +119,7 @@ def _numeric_codes(labels: np.ndarray, place: Callable[[int], str]) -> np.ndarra
         raise InputError(f"{place(int(finite.argmin()))}: the label is NaN or infinite")
     table = table.astype(np.float64)
     whole = (table == np.trunc(table)) & (np.abs(table) < 2.0**63)
-    return _combine(np.where(whole, np.where(whole, table, 0).astype(np.int64), _mix(table.view(np.int64))))
+    return _combine(np.where(whole, np.where(whole, table, 0).astype(np.int64), mixed(table.view(np.int64))))
 
 
 def _combine(columns: np.ndarray) -> np.ndarray:
@@ -127,11 +127,11 @@ def _combine(columns: np.ndarray) -> np.ndarray:
         return columns[:, 0]
     codes = np.full(len(columns), columns.shape[1], np.int64)
     for column in columns.T:
-        codes = _mix(_mix(codes) ^ column)
+        codes = mixed(mixed(codes) ^ column)
     return codes
 
 
-def _mix(values: np.ndarray) -> np.ndarray:
+def mixed(values: np.ndarray) -> np.ndarray:
     """The SplitMix64 step: a bijection that scatters near values."""
     bits = values.view(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

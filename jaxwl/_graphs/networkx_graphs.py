@@ -1,7 +1,7 @@
 """NetworkX, igraph and rustworkx graphs, read through their public interfaces without importing them."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from itertools import chain
+from itertools import chain, count, islice
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
@@ -30,18 +30,20 @@ class _Listing(NamedTuple):
 
 
 def from_networkx(graphs: list[Any], fields: Fields, place: Place) -> GraphSet:
+    needed_records = None if fields.node_names() else 1  # the first shows what is left out
+
     def listing(graph: Any) -> _Listing:
-        records = dict(graph.nodes(data=True))
-        number = dict(zip(records, range(len(records)), strict=True))
+        number = dict(zip(graph, count()))
+        records = [record for _, record in islice(graph.nodes(data=True), needed_records)]
         adjacency = dict(graph.adjacency())
         rows = list(map(adjacency.__getitem__, number))
-        edges = list(chain.from_iterable([row.values() for row in rows]))
+        edges = [record for row in rows for record in row.values()]
         if graph.is_multigraph():
             edges = [record for keyed in edges for record in keyed.values()]
             rows = [[node for node, keyed in row.items() for _ in keyed] for row in rows]
         sources: Any = np.arange(len(rows)).repeat(list(map(len, rows))) if rows else []
         targets = list(map(number.__getitem__, chain.from_iterable(rows)))
-        return _Listing(list(number), sources, targets, list(records.values()), edges, graph.is_directed())
+        return _Listing(list(number), sources, targets, records, edges, graph.is_directed())
 
     return _built(list(map(listing, graphs)), fields, place)
 

@@ -15,12 +15,16 @@ from jaxwl._graphs.labels import Codes
 
 def arrays_of(graphs: GraphSet) -> dict[str, np.ndarray]:
     """Arrays that need no pickle: Python objects among ids and targets become text. SMILES are left out."""
-    return {name: storable(array) for name, array in replace(graphs, smiles=None).arrays().items()}
+    arrays = {name: storable(array) for name, array in replace(graphs, smiles=None).arrays().items()}
+    return arrays | (
+        {} if graphs.attributes is None else {"attribute_scale": np.array(graphs.attribute_scale)}
+    )
 
 
 def graphs_from_arrays(arrays: Mapping[str, np.ndarray]) -> GraphSet:
     """Stored arrays pass the input rules again, since compiled loops trust what they are given."""
     values = dict(arrays)
+    scale = Fields(attribute_scale=float(values.pop("attribute_scale", 1))).fixed_scale
     structure = [values.pop(name) for name in ("node_offsets", "arc_offsets", "neighbors")]
     codes = [name for name in ("labels", "edge_labels") if name in values]
     if any((x.ndim, x.dtype.kind) != (1, "i") for x in structure) or any(
@@ -32,4 +36,5 @@ def graphs_from_arrays(arrays: Mapping[str, np.ndarray]) -> GraphSet:
         raise InputError("is damaged: its nodes and edges do not belong together")
     values |= {name: values[name].view(Codes) for name in codes}
     owners = np.repeat(np.arange(len(degrees), dtype=np.int32), degrees)
-    return build_graphs(sizes, neighbors, owners, fields=Fields(weight=True), **values)  # type: ignore[arg-type]
+    graphs = build_graphs(sizes, neighbors, owners, fields=Fields(weight=True), **values)  # type: ignore[arg-type]
+    return replace(graphs, attribute_scale=scale)

@@ -27,7 +27,10 @@ class _Ends(np.ndarray):
     def __isub__(self, other: ArrayLike) -> np.ndarray:  # type: ignore[misc, override]
         return np.asarray(self) - other  # type: ignore[operator]
 
-    def __array_wrap__(
+    def __repr__(self) -> str:
+        return repr(np.asarray(self))
+
+    def __array_wrap__(  # type: ignore[override]
         self, array: np.ndarray, context: object = None, return_scalar: bool = False
     ) -> np.ndarray:
         """Whatever is computed from these is a plain array or number."""

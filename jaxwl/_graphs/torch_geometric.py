@@ -115,7 +115,7 @@ def _one(data: Any, place: Callable[[], str]) -> _Batch:
 def _size(data: Any, held: Mapping[str, Any]) -> int:
     if size := held.get("num_nodes"):
         return size
-    shape = held["x"].shape if hasattr(held.get("x"), "shape") else np.shape(held.get("x"))
+    shape = held["x"].shape if hasattr(held.get("x"), "shape") else np.shape(held.get("x", 0))
     return shape[0] if shape else data.num_nodes or 0
 
 
@@ -216,13 +216,14 @@ def _checked(
         if not np.array_equal(lengths, sizes if key in node_keys else counts):
             return None
     held = dict(keys) | {key: array for key, (array, _) in columns.items()}
-    firsts, dtype = offsets_of(sizes), np.dtype(np.int64)
+    firsts = offsets_of(sizes)
+    dtype: type = np.int64
     if (
         sizes.min() > 0
         and firsts[-1] <= MAX_NODES
         and ends.view(f"u{ends.itemsize}").max(initial=0) <= MAX_NODES
     ):
-        dtype = np.dtype(np.int32)  # half the memory to fill and to read
+        dtype = np.int32  # half the memory to fill and to read
     ends = np.add(ends, firsts[:-1].astype(dtype).repeat(counts), dtype=dtype, casting="unsafe")
     return _Batch(sizes, counts, ends, held, None)
 

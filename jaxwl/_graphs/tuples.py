@@ -126,14 +126,8 @@ def _built(parts: _Parts, fields: Fields, place: Place) -> GraphSet:
         rules = _CHOSEN_WEIGHTS if fields is DEFAULTS else replace(fields, weight=True)
     if rules.attribute_scale != 1:
         rules = replace(rules, attribute_scale=1.0)
-    graphs = build_graphs(
-        **parts.graphs,
-        **parts.ends,
-        **values,
-        target_names=parts.target_names,
-        fields=rules,
-        places=Places(place),
-    )  # type: ignore[arg-type]
+    arrays: dict[str, Any] = parts.graphs | parts.ends | values
+    graphs = build_graphs(**arrays, target_names=parts.target_names, fields=rules, places=Places(place))
     if ours:
         scale = 1.0 if fields.attributes is not None else _scale_of(nodes)
         if scale != 1 or parts.options is not None:
@@ -184,7 +178,7 @@ def _layout(parts: _Parts) -> list[object] | None:
         nodes, edges = parts.graphs["sizes"].item(), parts.graphs["edge_counts"].item()
     except (KeyError, ValueError):
         return None
-    layout: list[object] = [parts.options]
+    layout: list[object] = [parts.options, _scale_of(parts.nodes)]
     for arrays, rows in zip(parts[:4], (1, edges, nodes, edges), strict=True):
         for key, array in arrays.items():
             if array.shape[:1] != (rows,):

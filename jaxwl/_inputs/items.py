@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxwl._core.errors import InputError
 from jaxwl._core.storage import PathLike
-from jaxwl._graphs import GraphSet, finished
+from jaxwl._graphs import GraphSet
 from jaxwl._graphs.build import shifted
 from jaxwl._graphs.convert import from_memory
 from jaxwl._graphs.fields import Fields, listed, missing_name
@@ -40,7 +40,7 @@ def is_smiles(data: object) -> bool:
 def from_path(path: PathLike, fields: Fields) -> GraphSet:
     options = ReadOptions(**fields.given())
     try:
-        return finished(read_graphs(path, options), options)
+        return read_graphs(path, options)
     except (InputError, OSError):
         if is_smiles(path):
             raise InputError(f"{path}: no such file or folder; if it is SMILES, pass it in a list") from None

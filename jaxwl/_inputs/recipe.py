@@ -25,7 +25,7 @@ _MEANING = frozenset(vars(DEFAULTS)) - {"remembered"}
 _LAYOUT = ("format", "columns", "smiles_column")  # a later file may or may not be laid out alike
 _NAMES = ("label", "attributes", "mass", "weight", "edge_label")
 _COMMON_LABELS = 64  # how many label codes are kept
-_SAMPLED_NODES = 4096
+_SAMPLED_LABELS = 4096
 _TELLING_NODES = 100  # so many nodes without one common label are no accident
 
 
@@ -37,6 +37,7 @@ class Recipe:
     signals: Signals
     common_labels: tuple[int, ...] = ()
     known: bool = False  # whether `options` made the labels, or the graphs came with them
+    common_edge_labels: tuple[int, ...] = ()
 
     @classmethod
     def fit(cls, data: Any, fields: Fields = DEFAULTS, **options: Any) -> tuple["Recipe", GraphSet]:
@@ -48,10 +49,12 @@ class Recipe:
         if kept.get("signals", "auto") in ("auto", "all"):
             kept["signals"] = "auto" if {"label", "attributes"} & kept.keys() else _choice_of(graphs.signals)
         known = isinstance(graphs.options, ReadOptions) or "label" in kept
-        return cls(kept, graphs.signals, _common_labels(graphs), known), graphs
+        return cls(
+            kept, graphs.signals, _most_common(graphs.labels), known, _most_common(graphs.edge_labels)
+        ), graphs
 
     def to_json(self) -> dict[str, Any]:
-        return {"options": dict(self.options), "common_labels": list(self.common_labels), "known": self.known}
+        return {name: value for name, value in vars(self).items() if name != "signals"}
 
     @classmethod
     def from_json(
@@ -59,22 +62,29 @@ class Recipe:
     ) -> "Recipe":
         """What `to_json` gave. A version 1 file has nothing, and gets the defaults of its release."""
         if stored is None:
-            labels = () if graphs is None else _common_labels(graphs)
+            labels = () if graphs is None else _most_common(graphs.labels)
             return cls({"version": 1, "signals": _choice_of(signals)}, signals, labels)
         try:
-            options = {name: tuple(x) if isinstance(x, list) else x for name, x in stored["options"].items()}
-            labels = tuple(np.array(stored["common_labels"], np.int64).reshape(-1).tolist())
+            options: dict[str, Any] = {
+                name: tuple(x) if isinstance(x, list) else x for name, x in stored["options"].items()
+            }
+            labels, edge_labels = (
+                tuple(np.array(stored[name], np.int64).reshape(-1).tolist())
+                for name in ("common_labels", "common_edge_labels")
+            )
             ReadOptions(**options)
-            return cls(options, signals, labels, bool(stored["known"]))
+            return cls(options, signals, labels, bool(stored["known"]), edge_labels)
         except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
             raise InputError(f"its input options are damaged ({error})") from error
 
     def completed(self, fields: Fields = DEFAULTS) -> ReadOptions:
         """The remembered options, for whatever `fields` leaves open."""
-        options = {name: value for name, value in self.options.items() if name in _MEANING} | fields.given()
+        options: dict[str, Any] = {
+            name: value for name, value in self.options.items() if name in _MEANING
+        } | fields.given()
         if fields.attribute_scale == "auto":
             options["attribute_scale"] = self.options.get("attribute_scale", 1.0)
-        return ReadOptions(**options | {"remembered": True})
+        return replace(ReadOptions(**options), remembered=True)
 
     def apply(self, data: Any, name: str, fields: Fields = DEFAULTS) -> GraphSet:
         """Later graphs, read like the first, or refused if they cannot compare. Errors call them `name`."""
@@ -145,11 +155,13 @@ class Recipe:
 
     def _require_same_labels(self, graphs: GraphSet, name: str) -> None:
         """Unseen labels are fine. None in common, with a sign that they were made otherwise, is not."""
-        if graphs.labels is None or not self.common_labels:
+        own = graphs.options
+        renamed = own is not None and listed(own.edge_label) != listed(self.options.get("edge_label"))
+        if renamed and _shares_none(graphs.edge_labels, self.common_edge_labels):
+            raise self._differ(name, "have edge labels that were plainly built another way", "edge_label")
+        if graphs.labels is None or not _shares_none(graphs.labels, self.common_labels):
             return
         common = np.array(self.common_labels)
-        if np.isin(graphs.labels[:: 1 + graphs.node_count // _SAMPLED_NODES], common).any():
-            return
         mine, theirs = _is_whole(common), _is_whole(graphs.labels)
         differ = (mine.all() and not theirs.any()) or (theirs.all() and not mine.any())
         if self.known and graphs.options is not None:
@@ -176,11 +188,21 @@ def _choice_of(signals: Signals) -> str:
     return "auto" if not signals.attribute_width else "both" if signals.labels else "attributes"
 
 
-def _common_labels(graphs: GraphSet) -> tuple[int, ...]:
-    if graphs.labels is None:
+def _sample(codes: np.ndarray) -> np.ndarray:
+    return codes[:: 1 + len(codes) // _SAMPLED_LABELS]
+
+
+def _most_common(codes: np.ndarray | None) -> tuple[int, ...]:
+    if codes is None:
         return ()
-    codes, counts = np.unique(graphs.labels[:: 1 + graphs.node_count // _SAMPLED_NODES], return_counts=True)
+    codes, counts = np.unique(_sample(codes), return_counts=True)
     return tuple(codes[np.argsort(-counts, kind="stable")[:_COMMON_LABELS]].tolist())
+
+
+def _shares_none(codes: np.ndarray | None, common: tuple[int, ...]) -> bool:
+    if codes is None or not len(codes) or not common:
+        return False
+    return not np.isin(_sample(codes), common).any()
 
 
 def _is_whole(codes: np.ndarray) -> np.ndarray:

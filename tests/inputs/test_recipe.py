@@ -11,6 +11,7 @@ import pytest
 
 from jaxwl import InputError, as_graphs, read
 from jaxwl._graphs import Signals
+from jaxwl._graphs.stored import arrays_of, graphs_from_arrays
 from jaxwl._inputs import to_graph_set
 from jaxwl._inputs.graphs import Graphs
 from jaxwl._inputs.recipe import Recipe
@@ -50,6 +51,13 @@ def test_labels_of_unknown_making_are_still_told_apart(path, label):
     assert len(recipe.apply(as_graphs(["[Xe]"], label=label), "these")) == 1
 
 
+def test_edge_labels_of_another_making_are_refused(path):
+    recipe, graphs = stored(read(path, edge_label=["order", "ring"]))
+    assert np.array_equal(recipe.apply(path, "these").edge_labels, graphs.edge_labels)
+    with pytest.raises(InputError, match="edge labels that were plainly built another way"):
+        recipe.apply(read(path), "these")
+
+
 def test_a_later_table_may_be_laid_out_otherwise(path, tmp_path):
     (first := tmp_path / "first.csv").write_text("mol,smiles\nCCO,C\n")
     recipe, _ = stored(read(first, smiles_column="mol"))
@@ -62,7 +70,13 @@ def test_a_scale_is_applied_once(scale):
     for recipe, graphs in (stored(raw, attribute_scale=scale), stored(as_graphs(raw, attribute_scale=scale))):
         assert graphs.attributes.max() < 25
         built = [graphs.to_tuple(), as_graphs(raw), as_graphs(raw, attribute_scale=3)]
-        for later in (raw, graphs, *built, *map(jax.device_put, built)):
+        for later in (
+            raw,
+            graphs,
+            graphs_from_arrays(arrays_of(graphs)),
+            *built,
+            *map(jax.device_put, built),
+        ):
             np.testing.assert_allclose(recipe.apply(later, "these").attributes, graphs.attributes, rtol=1e-15)
 
 
