@@ -41,7 +41,7 @@ def from_networkx(graphs: list[Any], fields: Fields, place: Place) -> GraphSet:
         if graph.is_multigraph():
             edges = [record for keyed in edges for record in keyed.values()]
             rows = [[node for node, keyed in row.items() for _ in keyed] for row in rows]
-        sources: Any = np.arange(len(rows)).repeat(list(map(len, rows))) if rows else []
+        sources = [at for at, row in enumerate(rows) for _ in row]
         targets = list(map(number.__getitem__, chain.from_iterable(rows)))
         return _Listing(list(number), sources, targets, records, edges, graph.is_directed())
 
@@ -56,7 +56,7 @@ def from_igraph(graphs: list[Any], fields: Fields, place: Place) -> GraphSet:
         return [{name: x for name, x in zip(names, row, strict=True) if x is not None} for row in rows]
 
     def listing(graph: Any) -> _Listing:
-        ends = np.array(graph.get_edgelist(), np.int64).reshape(-1, 2).T
+        ends = np.array(graph.get_edgelist(), np.int64).reshape(-1, 2).T.tolist()
         return _Listing(
             range(graph.vcount()), *ends, records(graph.vs), records(graph.es), graph.is_directed()
         )  # type: ignore[call-arg]
@@ -128,8 +128,8 @@ def _built(graphs: list[_Listing], fields: Fields, place: Place) -> GraphSet:
     directed = np.array([graph.directed for graph in graphs])
     return build_graphs(
         sizes,
-        np.concatenate([np.asarray(graph.targets, np.int64) for graph in graphs]) + shifts,
-        np.concatenate([np.asarray(graph.sources, np.int64) for graph in graphs]) + shifts,
+        np.fromiter(chain.from_iterable(graph.targets for graph in graphs), np.int64, len(shifts)) + shifts,
+        np.fromiter(chain.from_iterable(graph.sources for graph in graphs), np.int64, len(shifts)) + shifts,
         edge_counts=counts,
         directed=directed.repeat(counts) if directed.any() else False,
         fields=fields,

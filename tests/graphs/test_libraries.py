@@ -13,11 +13,10 @@ from hypothesis import strategies as st
 from rdkit import Chem
 
 import jaxwl
-from jaxwl import InputError, as_graphs
-from jaxwl._core.errors import InputWarning
+from jaxwl import InputError, InputWarning, as_graphs
 from jaxwl._inputs import to_graph_set
 
-pytestmark = pytest.mark.filterwarnings("error::jaxwl._core.errors.InputWarning")
+pytestmark = pytest.mark.filterwarnings("error::jaxwl.InputWarning")
 
 SMILES = ["CCO", "C/C=C/C", "c1ccccc1.[Na+]"]
 

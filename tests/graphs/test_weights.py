@@ -16,7 +16,7 @@ from jaxwl._core.errors import InputWarning, showing_remarks
 from jaxwl._inputs import to_graph_set
 from tests.random_graphs import from_matrix, to_matrix
 
-pytestmark = pytest.mark.filterwarnings("error::jaxwl._core.errors.InputWarning")
+pytestmark = pytest.mark.filterwarnings("error::jaxwl.InputWarning")
 
 
 def as_data(matrix):

@@ -11,8 +11,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import cross_val_score, train_test_split
 from sklearn.utils import shuffle
 
-from jaxwl import InputError, as_graphs, read
-from jaxwl._inputs.graphs import Graphs
+from jaxwl import Graphs, InputError, as_graphs, read
 
 SIZES = np.arange(2, 10)
 

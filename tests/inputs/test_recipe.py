@@ -9,11 +9,10 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from jaxwl import InputError, as_graphs, read
+from jaxwl import Graphs, InputError, as_graphs, read
 from jaxwl._graphs import Signals
 from jaxwl._graphs.stored import arrays_of, graphs_from_arrays
 from jaxwl._inputs import to_graph_set
-from jaxwl._inputs.graphs import Graphs
 from jaxwl._inputs.recipe import Recipe
 from tests.random_graphs import from_matrix
 

@@ -21,10 +21,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxwl
-from jaxwl import InputError
+from jaxwl import Graphs, InputError
 from jaxwl._core import shard_folder
 from jaxwl._inputs import to_graph_set
-from jaxwl._inputs.graphs import Graphs
 from jaxwl._jobs import embeddings, runner, source
 from tests.files import random_graphs, tu_parts, write, write_tu
 
