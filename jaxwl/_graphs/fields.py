@@ -65,7 +65,7 @@ class Fields:
             return None
         found = [name for name in available if isinstance(name, str) and name.lower() == default]
         # The largest is the one in lower case.
-        return max(found, default=default if self.chooses_weights and not self.remembered else None)
+        return max(found, default=default if self.chooses_weights else None)
 
     def node_names(self) -> dict[str, Names]:
         """The names given for node values, by keyword of `build_graphs`."""

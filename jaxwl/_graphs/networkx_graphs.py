@@ -114,16 +114,11 @@ def _built(graphs: list[_Listing], fields: Fields, place: Place) -> GraphSet:
             tell(
                 f'left out the node value {min(unused)!r}; name it as label= or attributes=, or pass signals="none"'
             )
-    edges = list(chain.from_iterable(graph.edge_records for graph in graphs))
-    values |= {key: _named(edges, name, edge_place) for key, name in fields.edge_names().items()}
-    if (
-        "weights" not in values
-        and edges
-        and (weight := fields.weight_name(set().union(*filter(None, edges))))
-    ):
-        if not any(weight in record for record in edges):
-            raise missing_name(edge_place(0), weight, edges[0])
-        values["weights"] = [record.get(weight, 1) for record in edges]  # as in NetworkX's own algorithms
+    if names := fields.edge_names():
+        edges = list(chain.from_iterable(graph.edge_records for graph in graphs))
+        values |= {key: _named(edges, name, edge_place) for key, name in names.items()}
+    if "weights" not in values and (weights := _default_weights(graphs, fields, place)):
+        values["weights"] = weights
     shifts = np.repeat(node_offsets[:-1], counts)
     directed = np.array([graph.directed for graph in graphs])
     return build_graphs(
@@ -136,6 +131,20 @@ def _built(graphs: list[_Listing], fields: Fields, place: Place) -> GraphSet:
         places=Places(place, node_place, edge_place),
         **values,  # type: ignore[arg-type]
     )
+
+
+def _default_weights(graphs: list[_Listing], fields: Fields, place: Place) -> list[Any]:
+    """The weight of each edge, or nothing if no graph has any. A missing one is 1, as in NetworkX."""
+    names = []
+    for at, graph in enumerate(graphs):
+        held: set[str] = set().union(*filter(None, graph.edge_records))
+        names.append(name := fields.weight_name(held) if held or fields.chooses_weights else None)
+        if name and graph.edge_records and name not in held:
+            raise missing_name(f"{place(at)}, each edge", name, held)
+    if not any(names):
+        return []
+    pairs = zip(graphs, names, strict=True)
+    return [record.get(name, 1) if name else 1 for graph, name in pairs for record in graph.edge_records]
 
 
 def _named(records: list[Record], names: Names, place: Place) -> list[Any]:

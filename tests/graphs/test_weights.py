@@ -61,6 +61,9 @@ def test_counts_are_judged_graph_by_graph(form):
 def test_an_edge_of_networkx_without_a_weight_has_1():
     graph = nx.Graph([(0, 1, {"weight": 0.5}), (1, 2)])
     assert np.array_equal(to_matrix(as_graphs(graph)), path(0.5, 1))
+    assert as_graphs([graph, nx.Graph([(0, 0, {"Weight": 0.25})])]).edges["weight"][-1] == 0.25
+    with pytest.raises(InputError, match="graph 1, each edge: has no value named 'weight'"):
+        as_graphs([graph, nx.path_graph(2)], weight_scale=0.5)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
