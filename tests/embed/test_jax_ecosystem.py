@@ -30,14 +30,14 @@ def small(model):
 WIDTHS = {"ign": 2, "ppgn": 2, "simplex": None}
 
 
-def padded(graphs, **sizes):
-    return jraph.pad_with_graphs(jraph.batch_np(graphs), **sizes)
+def padded(graphs, n_node=16, n_edge=160, n_graph=4):
+    return jraph.pad_with_graphs(jraph.batch_np(graphs), n_node, n_edge, n_graph)
 
 
 @every_model
 def test_a_traced_padded_batch_gives_the_rows_of_embed(model):
-    ensemble, graphs = small(model), sample(2, seed=3)
-    batch = padded(graphs, n_node=16, n_edge=160, n_graph=5)
+    ensemble, graphs = small(model), sample(2, seed=2)
+    batch = padded(graphs, n_graph=5)
     rows = jax.jit(Ensemble.apply)(ensemble, batch)
     assert rows.shape == (5, ensemble.n_features) and np.isfinite(rows).all()
     assert_close(rows[:2], ensemble.embed(graphs), 1e-4)
@@ -45,12 +45,12 @@ def test_a_traced_padded_batch_gives_the_rows_of_embed(model):
 
 @every_model
 def test_a_member_is_a_flax_module(model):
-    member, batch = small(model).member, padded(sample(2, ("label",), seed=3), n_node=16, n_edge=160)
+    member, batch = small(model).member, padded(sample(2, ("label",), seed=2))
     params = jax.eval_shape(member.init, jax.random.key(0), batch)
     assert jax.tree.map(lambda x: x.shape, params["params"]) == jax.tree.map(
         lambda x: x.shape[1:], small(model).weights()
     )
-    assert jax.eval_shape(member.apply, params, batch).shape[0] == 3
+    assert jax.eval_shape(member.apply, params, batch).shape[0] == 4
 
 
 @pytest.mark.parametrize("model", ["certified", "features"])
@@ -133,7 +133,7 @@ def test_pack_takes_chosen_sizes():
 
 @pytest.mark.parametrize("model", ["certified", "gin"])
 def test_the_bound_is_a_loss(model):
-    ensemble, graphs = small(model), sample(2, ("weight",), seed=3)
+    ensemble, graphs = small(model), sample(2, ("weight",), seed=2)
     batch, rows = jaxwl.as_graphs(graphs), ensemble.embed(graphs)
     expected = ensemble.lower_bound(rows)
     traced = jax.jit(jax.vmap(ensemble.lower_bound, (0, None)))(rows, rows)[:, 0]
@@ -146,7 +146,7 @@ def test_the_bound_is_a_loss(model):
         rows = ensemble.apply(batch._replace(edges={"weight": scale * batch.edges["weight"]}))
         return ensemble.lower_bound(rows).sum()
 
-    assert loss(0.9)[1] == pytest.approx((loss(0.91)[0] - loss(0.89)[0]) / 0.02, rel=0.05)
+    assert_close(loss(0.9)[1], (loss(0.91)[0] - loss(0.89)[0]) / 0.02, 0.05)
 
 
 def test_a_traced_bound_between_other_kinds_of_signal_is_nan():
