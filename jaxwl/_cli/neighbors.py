@@ -83,7 +83,7 @@ def neighbors(
     else:
         ensemble = None if saved is None else make_ensemble(saved)
         index = Index((), depth, aggregation=aggregation, ensemble=ensemble, memory_limit=memory_limit * 1e9)
-        recipe, first = Recipe.fit(load(path, inputs), inputs)
+        recipe, first = Recipe.fit(load(path, inputs))
         parts = [first]
     if recipe is not None:
         inputs = recipe.completed(inputs)

@@ -35,7 +35,7 @@ def load_both(path: str, other_path: str | None, inputs: "ReadOptions") -> "tupl
     """Two inputs on one scale, which the first sets if it is "auto"."""
     from jaxwl._inputs.recipe import Recipe
 
-    recipe, graphs = Recipe.fit(load(path, inputs), inputs)
+    recipe, graphs = Recipe.fit(load(path, inputs))
     if other_path is None:
         return graphs, None
     others = load(other_path, recipe.completed(inputs))

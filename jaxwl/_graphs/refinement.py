@@ -60,7 +60,8 @@ def group_multisets(
 
 def _loop_input(array: np.ndarray, dtype: type) -> np.ndarray:
     """One layout for every caller, since Numba compiles afresh for each."""
-    return np.require(array, dtype, ["C", "W"])
+    array = np.ascontiguousarray(array, dtype)  # `np.require` takes longer than a small graph's round
+    return array if array.flags.writeable else array.copy()
 
 
 def signal_classes(graphs: GraphSet) -> Classes:

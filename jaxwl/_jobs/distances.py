@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxwl._core.errors import check_integer
+from jaxwl._core.errors import InputError, check_integer
 from jaxwl._core.progress import progress_bar
 from jaxwl._core.shard_folder import ShardSummary, open_complete, open_job
 from jaxwl._core.storage import PathLike, naming_file
@@ -109,7 +109,14 @@ def load_distances(folder: PathLike) -> np.ndarray:
     """The float64 matrix that `write_distances` or `jaxwl distance` wrote into `folder`."""
     stored = open_complete(folder, _KIND)
     with naming_file(folder):
-        grid = _Grid(*(stored.manifest[name] for name in _Grid._fields))
+        shape, size, symmetric = (stored.manifest[name] for name in _Grid._fields)
+        if not isinstance(shape, list) or len(shape) != 2 or (symmetric and shape[0] != shape[1]):
+            raise InputError(f"is damaged: {shape!r} is not the shape of its matrix")
+        height, width = (check_integer("a side of its matrix", side) for side in shape)
+        grid = _Grid((height, width), check_integer("its block size", size, minimum=1), symmetric)
+    for name, count in (("ids-rows.npy", height), ("ids-columns.npy", width)):  # before memory is taken
+        if stored.read_array(name).shape != (count,):
+            raise stored.damaged(name)
 
     def parts() -> Iterator[tuple[_Block, np.ndarray]]:
         for block in grid.blocks():

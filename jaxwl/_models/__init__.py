@@ -6,9 +6,11 @@ from jaxwl._models.features import Features
 from jaxwl._models.ign import IGN
 from jaxwl._models.member import Member
 from jaxwl._models.ppgn import PPGN
+from jaxwl._models.simplex import Simplex
 
 MODELS: dict[str, type[Member]] = {
     "certified": Certified,
+    "simplex": Simplex,
     "features": Features,
     "gin": GIN,
     "graphconv": GraphConv,

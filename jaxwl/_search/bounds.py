@@ -1,34 +1,39 @@
 """The certified bound, worked out in full only where a search could need it.
 
-The bound is a maximum over members of ℓ1 distances, so any few members give a lower bound too, and so do the
-differences of their blocks' sums. For nearly all graphs one of these puts the graph out of reach.
+Adding up runs of a block's entries never increases an ℓ1 distance, so these short sketches give a lower bound
+too. For most graphs that already puts them out of reach.
 """
 
 import numpy as np
 
 from jaxwl._core.compiled import compiled
 from jaxwl._core.threads import core_count, map_in_threads
+from jaxwl._embed.bound import SUMS_IN_ANY_ORDER, pair_bound
 from jaxwl._embed.rows import Layout, allowances
 
-_TILE = 128  # rows that stay in the cache while all queries pass them
+_TILE = 64  # rows that stay in the cache while all queries pass them
+_SKETCH_FLOATS = 48
+_TASK_PAIRS = 2**14  # repay a thread
+# A sketch must stay below the full bound: these cover the rounding of its differences, and of its entries.
+_SKETCH_SHRINK, _SKETCH_ERROR = 0.999, 2.0**-22
 
 
 class Bounds:
     """Lower bounds from queries to fixed certified rows."""
 
-    def __init__(self, rows: np.ndarray, members: int) -> None:
-        self._members, self._width = members, (rows.shape[1] - 2) // members
-        self._factor = Layout(members, self._width).factor
-        self._rows, self._allowances, self._sums = (
-            rows,
-            allowances(rows).astype(float),
-            self._block_sums(rows),
-        )
+    def __init__(self, rows: np.ndarray, layout: Layout) -> None:
+        self._layout, self._rows = layout, self._sketched(rows, layout)
 
-    def _block_sums(self, rows: np.ndarray) -> np.ndarray:
-        """(members, rows), shrunk a little so that rounding never lifts them over the full bound."""
-        blocks = rows[:, : self._members * self._width].reshape(len(rows), self._members, self._width)
-        return np.ascontiguousarray(blocks.sum(axis=2, dtype=np.float64).T) * (self._factor * 0.999)
+    @staticmethod
+    def _sketched(rows: np.ndarray, layout: Layout) -> tuple[np.ndarray, ...]:
+        """The rows, their allowances, their sketches (members, runs, rows) and the allowances of those."""
+        length = -(-layout.width // max(_SKETCH_FLOATS // layout.members, 1))
+        sums = np.add.reduceat(
+            layout.blocks(rows), np.arange(0, layout.width, length), axis=2, dtype=np.float64
+        )
+        sketches = (sums.T.swapaxes(0, 1) * (layout.factor * _SKETCH_SHRINK)).astype(np.float32, order="C")
+        slack = allowances(rows).astype(np.float64)
+        return rows, slack, sketches, slack + _SKETCH_ERROR * np.abs(sketches).sum(axis=1).max(axis=0)
 
     def __call__(
         self, queries: np.ndarray, reaches: np.ndarray, count: int = 0
@@ -37,63 +42,63 @@ class Bounds:
 
         The horizon is the query's reach. With `count`, it falls to the bound of that rank, if that is lower.
         """
-        bounds, horizons = np.empty((len(queries), len(self._rows))), reaches.copy()
+        layout, size = self._layout, len(self._rows[0])
+        bounds, horizons = np.empty((len(queries), size)), reaches.copy()
 
         def fill(part: slice) -> None:
-            lowest = reaches[part, None].repeat(count, axis=1)
             _fill(
-                queries[part], allowances(queries[part]).astype(float), self._block_sums(queries[part]),
-                self._rows, self._allowances, self._sums, self._width, self._factor,
-                lowest, horizons[part], bounds[part],
+                *self._sketched(queries[part], layout), *self._rows, layout.width, layout.factor,
+                reaches[part, None].repeat(count, axis=1), horizons[part], bounds[part],
+                np.empty((2, _TILE), np.float32),
             )  # fmt: skip
 
-        step = max(-(-len(queries) // core_count()), 2**16 // len(self._rows), 1)
+        step = max(-(-len(queries) // core_count()), _TASK_PAIRS // size, 1)
         list(map_in_threads(fill, [slice(start, start + step) for start in range(0, len(queries), step)]))
         return bounds, horizons
 
 
-@compiled(fastmath={"reassoc", "nsz"})
+@compiled(**SUMS_IN_ANY_ORDER)
 def _fill(
     queries: np.ndarray,
     query_allowances: np.ndarray,
-    query_sums: np.ndarray,
+    query_sketches: np.ndarray,
+    query_slack: np.ndarray,
     rows: np.ndarray,
     row_allowances: np.ndarray,
-    row_sums: np.ndarray,
+    row_sketches: np.ndarray,
+    row_slack: np.ndarray,
     width: int,
     factor: float,
     lowest: np.ndarray,
     horizons: np.ndarray,
     bounds: np.ndarray,
+    gaps: np.ndarray,
 ) -> None:
-    """`lowest[i]` is a max-heap of the least bounds of query i so far."""
-    members, count = len(row_sums), lowest.shape[1]
+    """`lowest[i]` is a max-heap of the least bounds of query i so far. `gaps` is scratch space for a tile."""
+    members, runs, _ = row_sketches.shape
+    count = lowest.shape[1]
     for tile in range(0, len(rows), _TILE):
+        first, length = np.uint64(tile), np.uint64(min(_TILE, len(rows) - tile))  # unsigned loops vectorise
         for i in range(len(queries)):
-            first, end = np.uint64(tile), np.uint64(min(tile + _TILE, len(rows)))
-            for j in range(first, end):
-                bounds[i, j] = 0
+            for at in range(length):
+                gaps[0, at] = gaps[1, at] = 0
             for member in range(members):
-                mine = query_sums[member, i]
-                for j in range(first, end):
-                    gap = abs(mine - row_sums[member, j])
-                    bounds[i, j] = gap if gap > bounds[i, j] else bounds[i, j]
+                for run in range(runs):
+                    mine = query_sketches[member, run, i]
+                    for at in range(length):
+                        gaps[1, at] += abs(mine - row_sketches[member, run, first + at])
+                for at in range(length):
+                    gaps[0, at], gaps[1, at] = gaps[1, at] if gaps[1, at] > gaps[0, at] else gaps[0, at], 0
+
             lead = 0  # the member that last ruled out a graph is likely to do so again
-            for j in range(first, end):
-                bounds[i, j] -= query_allowances[i] + row_allowances[j]
+            for j in range(tile, min(tile + _TILE, len(rows))):
+                bounds[i, j] = gaps[0, j - tile] - query_slack[i] - row_slack[j]
                 if bounds[i, j] > horizons[i]:
                     continue
-                bound, member = 0.0, lead
-                for _ in range(members):
-                    total = np.float32(0)
-                    for offset in range(width):
-                        k = np.uint64(member * width + offset)
-                        total += abs(queries[i, k] - rows[j, k])
-                    bound = max(bound, total * factor - (query_allowances[i] + row_allowances[j]))
-                    if bound > horizons[i]:
-                        lead = member
-                        break
-                    member = member + 1 if member + 1 < members else 0
+                allowance = query_allowances[i] + row_allowances[j]
+                bound, lead = pair_bound(
+                    queries, i, rows, j, members, width, factor, allowance, horizons[i], lead
+                )
                 bounds[i, j] = bound
                 if count and bound < horizons[i]:
                     hole, child = 0, 1

@@ -16,7 +16,7 @@ from jaxwl._exact.survey import survey
 from jaxwl._graphs import GraphSet, Signals
 from jaxwl._inputs import options_of, to_graph_set
 from jaxwl._inputs.recipe import Recipe
-from jaxwl._search.members import aggregation_of, tightest_ensemble
+from jaxwl._search.members import aggregation_of, layout_of, tightest_ensemble
 from jaxwl._search.pruning import check_radius
 from jaxwl._search.store import Store, from_arrays, joined, under
 
@@ -227,7 +227,7 @@ class Index:
         kinds, firsts, *_ = survey(graphs, self._settings)
         distinct = graphs if len(firsts) == len(graphs) else graphs.take(firsts)
         rows = ensemble.embed(distinct, progress=self._progress)
-        return Store(graphs, kinds, firsts, rows, ensemble.members, self._settings)
+        return Store(graphs, kinds, firsts, rows, layout_of(ensemble), self._settings)
 
     def _few_stores(self, ratio: float = _STORE_RATIO) -> list[Store]:
         """The stores, once the small ones at the end are joined. A run of `add` calls thus copies once."""
@@ -270,13 +270,12 @@ class Index:
             index = cls(
                 aggregation=aggregation, ensemble=ensemble, memory_limit=memory_limit, progress=progress
             )
-            store = from_arrays(arrays, ensemble.n_features, ensemble.members, index._settings)
+            store = from_arrays(arrays, layout_of(ensemble), index._settings)
             if header["fingerprint"] != ensemble.fingerprint(store.graphs.signals):
                 raise InputError("its rows were made by another ensemble; build the index again")
             if len(store.graphs):
                 index._recipe = Recipe.from_json(inputs, store.graphs.signals, store.graphs)
-                scale = index._recipe.options.get("attribute_scale", 1.0)
-                index._stores = [replace(store, graphs=replace(store.graphs, attribute_scale=scale))]
+                index._stores = [store]
             elif inputs is not None:
                 index._options = options_of(inputs["options"])
         return index

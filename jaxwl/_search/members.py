@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from jaxwl._core.errors import InputError
+from jaxwl._embed.rows import Layout
 from jaxwl._exact.settings import Settings
 from jaxwl._graphs import Signals
 
@@ -13,15 +14,18 @@ if TYPE_CHECKING:
 def tightest_ensemble(settings: Settings, signals: Signals) -> "Ensemble":
     from jaxwl._embed.ensemble import Ensemble
 
-    if settings.aggregation == "local":
-        return Ensemble(depth=settings.rounds, aggregation="local")
+    if settings.aggregation == "local" or signals == Signals(labels=True):
+        return Ensemble("simplex", settings.rounds, aggregation=settings.aggregation)
     return Ensemble("certified", settings.rounds)
+
+
+def layout_of(ensemble: "Ensemble") -> Layout:
+    if not isinstance(layout := getattr(ensemble, "layout", None), Layout):
+        raise InputError(f'an index needs the bound of a "certified" or "simplex" Ensemble, not {ensemble!r}')
+    return layout
 
 
 def aggregation_of(ensemble: "Ensemble") -> str:
     """The aggregation of the δW that an ensemble certifies."""
-    from jaxwl._embed.ensemble import Ensemble
-
-    if not isinstance(ensemble, Ensemble) or ensemble.model not in ("certified", "simplex"):
-        raise InputError(f'an index needs the bound of a "certified" or "simplex" Ensemble, not {ensemble!r}')
+    layout_of(ensemble)
     return str(ensemble.settings.get("aggregation", "normalized"))

@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxwl._core.errors import InputError
 from jaxwl._core.threads import map_in_threads, stop_flag
+from jaxwl._embed.rows import Layout
 from jaxwl._exact.candidates import Side, solve_in_order
 from jaxwl._exact.settings import Settings
 from jaxwl._graphs import GraphSet, concatenate, offsets_of, ranges
@@ -28,7 +29,7 @@ class Store:
     kinds: np.ndarray  # (graphs,)
     firsts: np.ndarray  # (kinds,)
     rows: np.ndarray  # (kinds, features)
-    members: int  # of the ensemble that made the rows
+    layout: Layout
     settings: Settings
     start: int = 0  # the position of the first graph in the index
 
@@ -41,7 +42,7 @@ class Store:
 
     @cached_property
     def _bounds(self) -> Bounds:
-        return Bounds(self.rows, self.members)
+        return Bounds(self.rows, self.layout)
 
     @cached_property
     def _library(self) -> Side:
@@ -115,7 +116,7 @@ def joined(stores: Sequence[Store]) -> Store:
     )
 
 
-def from_arrays(arrays: Mapping[str, np.ndarray], features: int, members: int, settings: Settings) -> Store:
+def from_arrays(arrays: Mapping[str, np.ndarray], layout: Layout, settings: Settings) -> Store:
     graphs, kinds, rows = graphs_from_arrays(under("graphs/", arrays)), arrays["kinds"], arrays["rows"]
     settings.admit(graphs)
     numbers, firsts = np.unique(kinds, return_index=True)
@@ -126,12 +127,13 @@ def from_arrays(arrays: Mapping[str, np.ndarray], features: int, members: int, s
         (kinds.shape, kinds.dtype.kind) != ((len(graphs),), "i")
         or not np.array_equal(numbers, np.arange(len(firsts)))
         or (np.diff(firsts) < 0).any()
-        or (rows.shape, rows.dtype) != ((len(firsts), features), np.float32)
+        or (rows.shape, rows.dtype) != ((len(firsts), layout.length), np.float32)
         or not np.isfinite(rows.sum(axis=1)).all()
         or (graphs.smiles is not None and len(graphs.smiles) != len(graphs))
     ):
         raise InputError("is damaged: its graphs and rows do not belong together")
-    return Store(graphs, kinds, firsts, np.ascontiguousarray(rows), members, settings)
+    layout.check(rows, rows[:1])
+    return Store(graphs, kinds, firsts, np.ascontiguousarray(rows), layout, settings)
 
 
 def under(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

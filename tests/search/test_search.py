@@ -34,11 +34,12 @@ def assert_equals_scan(found, matrix, k):
     assert np.array_equal(found.distances, np.take_along_axis(matrix, order, axis=1))
 
 
-@pytest.mark.parametrize("kinds", [(), KINDS])
-def test_searches_equal_a_full_scan(ensemble, kinds):
+@pytest.mark.parametrize("aggregation", ["normalized", "local"])
+@pytest.mark.parametrize("kinds", [(), ("label",), KINDS])
+def test_searches_equal_a_full_scan(aggregation, kinds):
     graphs = collection(kinds)
-    index, queries = Index(graphs[20:], ensemble=ensemble), graphs[:30]
-    matrix = pairwise_distances(queries, graphs[20:])
+    index, queries = Index(graphs[20:], aggregation=aggregation), graphs[:30]
+    matrix = pairwise_distances(queries, graphs[20:], aggregation=aggregation)
     for k in (1, 10, 1000):
         assert_equals_scan(index.query(queries, k), matrix, k)
     for radius in (0, matrix[0, 5], np.inf):
@@ -137,6 +138,7 @@ def test_bad_arguments(ensemble):
     for call, message in [
         (lambda: Index(depth="stable"), "must be an integer"),
         (lambda: Index(depth=2, ensemble=ensemble), "the ensemble's is 3"),
+        (lambda: Index(aggregation="local", ensemble=ensemble), "the ensemble's is 'normalized'"),
         (lambda: Index(ensemble=Ensemble("gin")), "certified"),
         (lambda: index.query(nx.path_graph(2), k=0), "k must be"),
         (lambda: index.query_radius(nx.path_graph(2), np.nan), "radius must be"),

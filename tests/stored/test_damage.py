@@ -39,6 +39,7 @@ FILES = {
 FOLDERS = {
     "shards": load_embeddings,
     "shards.parquet": load_embeddings,
+    "distance_blocks": lambda path: jaxwl.load_distances(path),
 }
 
 
