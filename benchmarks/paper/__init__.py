@@ -6,5 +6,5 @@ from benchmarks.harness import Options
 
 
 def run(options: Options) -> None:
-    for part in ("untrained", "trained", "neighbors", "figures"):
+    for part in ("untrained", "trained", "ablations", "neighbors", "figures"):
         importlib.import_module(f"benchmarks.paper.{part}").run(options)

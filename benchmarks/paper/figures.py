@@ -8,7 +8,9 @@ from matplotlib.figure import Figure
 
 import jaxwl
 from benchmarks.harness import Options, print_table
-from benchmarks.paper.untrained import accuracy
+from benchmarks.paper.batches import Dataset
+from benchmarks.paper.network import Network
+from benchmarks.paper.protocol import FOLDS, cross_validate
 from jaxwl._inputs import to_graph_set
 from jaxwl._theory.block_models import block_models
 
@@ -18,7 +20,7 @@ MODELS = ("gin", "graphconv")
 
 def run(options: Options) -> None:
     FOLDER.mkdir(exist_ok=True)
-    step, repeats = (2, 1) if options.quick else (1, 3)
+    step, folds = (2, 2) if options.quick else (1, FOLDS)
     by_width = [{"width": width, "depth": 3} for width in (2, 8, 32, 128, 512)[::step]]
     by_depth = [{"width": 128, "depth": depth} for depth in (1, 2, 3, 5, 8)[::step]]
     mutag = to_graph_set(jaxwl.read(options.tu("MUTAG"), signals="none"))
@@ -26,12 +28,9 @@ def run(options: Options) -> None:
         exact = jaxwl.pairwise_distances(graphs.take([len(graphs) - 1]), graphs, depth="stable")[0]
         _preservation(first, name, graphs, exact, "width", by_width)
         _preservation(first + 1, name, graphs, exact, "depth", by_depth)
-    sets = {
-        name: to_graph_set(options.tu(name))
-        for name in options.chosen("MUTAG", *["PROTEINS"] * (not options.quick))
-    }
-    _accuracy(6, sets, "width", by_width, repeats)
-    _accuracy(7, sets, "depth", by_depth, repeats)
+    sets = {name: Dataset(jaxwl.read(options.tu(name))) for name in options.chosen("MUTAG")}
+    _accuracy(6, sets, "width", by_width, folds)
+    _accuracy(7, sets, "depth", by_depth, folds)
 
 
 def _preservation(
@@ -60,12 +59,14 @@ def _preservation(
     print_table(title, ["Model", *(str(settings[varied]) for settings in sweep)], table)
 
 
-def _accuracy(number: int, sets: dict[str, Any], varied: str, sweep: list[dict], repeats: int) -> None:
+def _accuracy(number: int, sets: dict[str, Dataset], varied: str, sweep: list[dict], folds: int) -> None:
+    """Of the authors' untrained networks."""
     figure, table, values = Figure(layout="constrained"), [], [settings[varied] for settings in sweep]
     panel = figure.subplots()
-    for name, graphs in sets.items():
+    for name, data in sets.items():
         for model in MODELS:
-            scores = [accuracy(graphs, repeats, model=model, members=1, **settings) for settings in sweep]
+            runs = (cross_validate(Network(model, **settings), data, folds) for settings in sweep)
+            scores = [float(np.mean([outcome.accuracy for outcome in run])) for run in runs]
             panel.plot(values, scores, "o-", label=f"{model}, {name}")
             table.append([name, model, *scores])
     panel.set(xlabel=varied, ylabel="accuracy in %", xscale="log" if varied == "width" else "linear")

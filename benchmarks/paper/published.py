@@ -1,9 +1,5 @@
 """Figures from Böker, Levie, Huang, Villar and Morris (NeurIPS 2023), in the order of SETS."""
 
-from collections.abc import Iterator
-
-from benchmarks.harness import Options
-
 SETS = ("MUTAG", "IMDB-BINARY", "IMDB-MULTI", "NCI1", "PROTEINS", "REDDIT-BINARY")
 
 # The aggregation and the width behind each table of accuracies.
@@ -41,18 +37,3 @@ NEAREST_NEIGHBOR = {
     3: {"MUTAG": 87.89, "IMDB-BINARY": 66.50},
     "stable": {"MUTAG": 86.32, "IMDB-BINARY": 66.60},
 }
-
-
-def chosen_sets(options: Options) -> tuple[str, ...]:
-    return options.chosen(*(SETS[:2] if options.quick else SETS))
-
-
-def networks() -> Iterator[tuple[int, str, dict]]:
-    """(table, model, the ensemble's settings) for each row of the accuracy tables."""
-    for table, (aggregation, width) in TABLES.items():
-        for model in ("gin", "graphconv"):
-            yield table, model, {"model": model, "members": 1, "width": width, "aggregation": aggregation}
-
-
-def beside(ours: float, published: tuple[float, ...], name: str) -> str:
-    return f"{ours:.1f} ({published[SETS.index(name)]:.1f})" if name in SETS else f"{ours:.1f}"
