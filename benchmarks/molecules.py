@@ -1,35 +1,35 @@
-"""ESOL's solubility from SMILES, beside Morgan fingerprints with ridge regression on the same folds."""
+"""Molecular properties on three scaffold folds, beside Morgan counts with a random forest."""
 
-import csv
-
-import numpy as np
-from rdkit import Chem
-from rdkit.Chem import rdFingerprintGenerator
-from sklearn.linear_model import RidgeCV
+from collections.abc import Iterator
 
 import jaxwl
+from benchmarks import forest
 from benchmarks.harness import Options, print_table
-from jaxwl._predict.evaluation import splits
+from benchmarks.predict import folds_of
+from jaxwl._graphs.molecules import molecule_of
+from jaxwl._inputs import to_graph_set
 
-TARGET = "measured log solubility in mols per litre"
+TREES = 300
+# Each set's file, and how to read it.
+SETS = {
+    "BACE": ("bace.csv", {"smiles_column": "mol", "target": "Class"}),
+    "Tox21": ("tox21.csv", {"target": "all", "skip_invalid": True}),
+    "Lipophilicity": ("Lipophilicity.csv", {"target": "exp"}),
+    "ESOL": ("delaney-processed.csv", {"target": "measured log solubility in mols per litre"}),
+}
 
 
 def run(options: Options) -> None:
-    path, repeats = options.data / "molecules" / "delaney-processed.csv", 1 if options.quick else 10
-    graphs = jaxwl.read(path, target=TARGET)
-    ours = jaxwl.evaluate(graphs, repeats=repeats).scores["rmse"]
-    rows = [["jaxwl, features", ours.mean]]
+    columns = ["Set", "Metric", "jaxwl", "Morgan counts and a forest", "Baseline"]
+    print_table("Three scaffold folds", columns, _rows(options))
 
-    with open(path, newline="") as file:
-        molecules = [Chem.MolFromSmiles(row["smiles"].strip()) for row in csv.DictReader(file)]
-    morgan, y = rdFingerprintGenerator.GetMorganGenerator(radius=2, fpSize=2048), graphs.globals
-    for name, encode in (
-        ("bits", morgan.GetFingerprintAsNumPy),
-        ("counts", morgan.GetCountFingerprintAsNumPy),
-    ):
-        prints, errors = np.array([encode(molecule) for molecule in molecules], float), []
-        for training, test in splits(y, "regression", 10, repeats, 0):
-            ridge = RidgeCV(np.geomspace(0.01, 1000, 11)).fit(prints[training], y[training])
-            errors.append(np.sqrt(np.mean((ridge.predict(prints[test]) - y[test]) ** 2)))
-        rows.append([f"Morgan {name} (radius 2, 2,048) and ridge", float(np.mean(errors))])
-    print_table(f"ESOL, {repeats} x 10 folds", ["Method", "RMSE"], [*rows, ["The mean", ours.baseline]])
+
+def _rows(options: Options) -> Iterator[list[str]]:
+    for name in options.chosen(*SETS):
+        file, how = SETS[name]
+        graphs = to_graph_set(jaxwl.read(options.data / "molecules" / file, **how))
+        scores = jaxwl.evaluate(graphs, split="scaffold", folds=3).scores
+        metric = "roc_auc" if "roc_auc" in scores else "rmse"
+        molecules, folds = list(map(molecule_of, graphs.smiles)), folds_of(graphs, "scaffold", 3, 1)
+        theirs = forest.score(molecules, graphs.targets.astype(float), folds, 20 if options.quick else TREES)
+        yield [name, metric, *(f"{x:.3f}" for x in (scores[metric].mean, theirs, scores[metric].baseline))]

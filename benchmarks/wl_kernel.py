@@ -1,19 +1,23 @@
-"""The peer for prediction: GraKeL's Weisfeiler-Leman subtree kernel, with an SVM tuned on the training fold."""
+"""The peers for prediction: GraKeL's Weisfeiler-Leman kernels, with an SVM tuned on the training fold."""
 
 import sys
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from grakel import Graph, VertexHistogram, WeisfeilerLehman
+from grakel import Graph, VertexHistogram, WeisfeilerLehman, WeisfeilerLehmanOptimalAssignment
 from joblib import Parallel, delayed
+from scipy import sparse
 from sklearn.model_selection import StratifiedKFold
 from sklearn.svm import SVC
 
 COSTS = (0.1, 1, 10, 100, 1000)
 ROUNDS = 5
+_CHECKED_GRAPHS = 20
+
+Fold = tuple[np.ndarray, np.ndarray]
 
 
 def read(archive: Path) -> tuple[list[Graph], np.ndarray]:
@@ -34,27 +38,59 @@ def read(archive: Path) -> tuple[list[Graph], np.ndarray]:
     return [Graph(*parts, graph_format="dictionary") for parts in zip(neighbors, marks, strict=True)], targets
 
 
-def accuracies(
-    archive: Path, splits: Iterable[tuple[Any, Any]] | None = None, inner_folds: int = 1
-) -> np.ndarray:
-    """The test accuracy of each fold. C is chosen on `inner_folds` of five folds of the training graphs."""
-    graphs, targets = read(archive)
-    kernel = WeisfeilerLehman(n_iter=ROUNDS, base_graph_kernel=VertexHistogram, normalize=True).fit_transform(
-        graphs
-    )
+def kernels(graphs: list[Graph], assignment: bool = False) -> list[np.ndarray]:
+    """The normalised subtree kernel, or WL-OA, after 1 to `ROUNDS` rounds. All come from one refinement."""
+    fitted = WeisfeilerLehman(n_iter=ROUNDS, base_graph_kernel=VertexHistogram).fit(graphs)
 
-    def score(cost: float, training: np.ndarray, test: np.ndarray) -> float:
-        machine = SVC(C=cost, kernel="precomputed").fit(kernel[np.ix_(training, training)], targets[training])
-        return machine.score(kernel[np.ix_(test, training)], targets[test])
+    def rounds() -> Iterator[np.ndarray]:
+        for base in fitted.X.values():
+            counts = sparse.csr_array(base.X)
+            counts = _in_unary(counts) if assignment else counts
+            yield (counts @ counts.T).toarray()
+
+    sums = list(accumulate(rounds()))[1:]
+    found = [total / np.sqrt(np.outer(total.diagonal(), total.diagonal())) for total in sums]
+    if assignment:  # GraKeL's own WL-OA compares dense histograms pair by pair, so it only checks a corner
+        corner = WeisfeilerLehmanOptimalAssignment(n_iter=ROUNDS, normalize=True)
+        expected = corner.fit_transform(graphs[:_CHECKED_GRAPHS])
+        np.testing.assert_allclose(found[-1][:_CHECKED_GRAPHS, :_CHECKED_GRAPHS], expected, atol=1e-9)
+    return found
+
+
+def _in_unary(counts: sparse.csr_array) -> sparse.csr_array:
+    """A count c as c ones, so that the inner product of two rows is the sum of their minima."""
+    cells = counts.tocoo()
+    times = cells.data.astype(int)
+    ranks = np.arange(times.sum()) - np.repeat(times.cumsum() - times, times)
+    columns = np.unique(ranks * counts.shape[1] + cells.col.repeat(times), return_inverse=True)[1]
+    return sparse.csr_array((np.ones(len(columns)), (cells.row.repeat(times), columns)))
+
+
+def accuracies(candidates: list[np.ndarray], targets: np.ndarray, folds: Iterable[Fold]) -> np.ndarray:
+    """The test accuracy of each fold, for the kernel and the C that do best within its training graphs.
+
+    As in jaxwl's readout, all five inner folds are held out in a small set, and only one in a large set.
+    """
+
+    def right(
+        kernel: np.ndarray, costs: Iterable[float], training: np.ndarray, test: np.ndarray
+    ) -> list[float]:
+        seen, unseen = kernel[np.ix_(training, training)], kernel[np.ix_(test, training)]
+        machines = (SVC(C=cost, kernel="precomputed").fit(seen, targets[training]) for cost in costs)
+        return [machine.score(unseen, targets[test]) for machine in machines]
 
     def tuned(training: np.ndarray, test: np.ndarray) -> float:
         dealer = StratifiedKFold(5, shuffle=True, random_state=0).split(training, targets[training])
-        inner = [(training[fit], training[check]) for fit, check in dealer][:inner_folds]
-        return score(max(COSTS, key=lambda cost: sum(score(cost, *split) for split in inner)), training, test)
+        inner = [(training[fit], training[check]) for fit, check in dealer][: max(6000 // len(training), 1)]
+        table = [np.sum([right(kernel, COSTS, *fold) for fold in inner], axis=0) for kernel in candidates]
+        kernel, cost = list(product(candidates, COSTS))[np.argmax(table)]
+        return right(kernel, [cost], training, test)[0]
 
-    splits = splits or StratifiedKFold(10, shuffle=True, random_state=0).split(targets, targets)
-    return np.array(Parallel(n_jobs=-1, prefer="threads")(delayed(tuned)(*split) for split in splits))
+    return np.array(Parallel(n_jobs=-1, prefer="threads")(delayed(tuned)(*fold) for fold in folds))
 
 
-if __name__ == "__main__":
-    print(accuracies(Path(sys.argv[1]), inner_folds=int(sys.argv[2])).mean())
+if __name__ == "__main__":  # ARCHIVE, and whether the rounds are "tuned" or "fixed"
+    graphs, targets = read(Path(sys.argv[1]))
+    candidates = kernels(graphs)[0 if sys.argv[2] == "tuned" else -1 :]
+    folds = StratifiedKFold(10, shuffle=True, random_state=0).split(targets, targets)
+    print(accuracies(candidates, targets, folds).mean())

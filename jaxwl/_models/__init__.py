@@ -5,6 +5,7 @@ from jaxwl._models.classic import GIN, GraphConv
 from jaxwl._models.features import Features
 from jaxwl._models.ign import IGN
 from jaxwl._models.member import Member
+from jaxwl._models.motifs import Motifs
 from jaxwl._models.ppgn import PPGN
 from jaxwl._models.simplex import Simplex
 
@@ -15,5 +16,6 @@ MODELS: dict[str, type[Member]] = {
     "gin": GIN,
     "graphconv": GraphConv,
     "ign": IGN,
+    "motifs": Motifs,
     "ppgn": PPGN,
 }

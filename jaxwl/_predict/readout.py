@@ -1,180 +1,113 @@
-"""The linear readout: ridge scores, and for classes a calibration that turns them into probabilities."""
+"""A trained readout: from rows to values or probabilities, and back to what each feature contributed."""
 
-from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 
-import jax
 import numpy as np
-from jaxtyping import Float
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
-from threadpoolctl import threadpool_limits
+from jaxtyping import Float, Int
+from scipy.special import softmax
 
 from jaxwl._core.errors import InputError
-from jaxwl._predict.design import Table
-from jaxwl._predict.ridge import INNER_FOLDS, solve, validated_folds
+from jaxwl._predict.lift import lift, secant_slopes
 
-Task: TypeAlias = Literal["classification", "regression"]
-
-MAX_STEPS = 1000
-MAX_OUTPUTS = 256
-MAX_FLOATS = 2**31  # rows times features; training holds about three copies
+_QUADRATURE_POINTS = 64  # enough for ten digits along a path of 40 in log-odds
 
 
 @dataclass(frozen=True, eq=False)
 class Readout:
-    """outputs = (rows − mean) / scale · coefficients + intercept: logits for `classes`, or else values."""
+    """outputs = lift((rows − mean) / scale) · coefficients + intercept.
 
-    mean: np.ndarray
-    scale: np.ndarray
-    coefficients: np.ndarray
-    intercept: np.ndarray
-    strength: float
+    For `classes`, the outputs are each target's logits, side by side. Otherwise they are values.
+    """
+
+    mean: Float[np.ndarray, " features"]
+    scale: Float[np.ndarray, " features"]
+    coefficients: Float[np.ndarray, "lifted outputs"]
+    intercept: Float[np.ndarray, " outputs"]
+    strength: Float[np.ndarray, " targets"]
     converged: bool
     classes: np.ndarray | None = None
+    landmarks: Float[np.ndarray, "lifted features"] | None = None  # without them, the lift is the identity
+    doubt: Float[np.ndarray, " targets"] | float = 0.0  # the share of probability that is spread evenly
+    limits: Float[np.ndarray, "2 outputs"] | None = None  # values are clipped to these,
+    unit: Float[np.ndarray, " outputs"] | float = 1.0  # and then multiplied by this
+    prior: Float[np.ndarray, " outputs"] | None = None  # the outputs that predict the mean target
 
-    def outputs(self, rows: np.ndarray) -> Float[np.ndarray, "n outputs"]:
-        return ((rows - self.mean) / self.scale) @ self.coefficients + self.intercept
+    def arrays(self) -> dict[str, np.ndarray]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: np.asarray(value) for name, value in values.items() if value is not None}
 
-    def probabilities(self, rows: np.ndarray) -> Float[np.ndarray, "n classes"]:
-        return softmax(self.outputs(rows), axis=1)
-
-    def predict(self, rows: np.ndarray) -> np.ndarray:
-        outputs = self.outputs(rows)
-        return outputs if self.classes is None else self.classes[outputs.argmax(axis=1)]
-
-
-def checked_targets(targets: Any, count: int, task: Task, ids: np.ndarray | None = None) -> np.ndarray:
-    """One class, or one value or row of values, for each of `count` graphs."""
-    if targets is None:
-        raise InputError("the graphs have no targets; pass y, or name a column with --target")
-    given = targets
-    targets = np.asarray(targets)
-    if targets.shape[:1] != (count,):
-        raise InputError(
-            f"there are {count} graphs, but {len(targets) if targets.ndim else 'no list of'} targets"
-        )
-    if count < 2:
-        raise InputError(f"training needs at least 2 graphs, not {count}")
-    if targets.ndim > 2 or (task == "classification" and targets.size != count):
-        raise InputError(
-            f"targets of shape {targets.shape} are too many for each graph; choose one with --target"
-        )
-    if targets.dtype.kind in "OUS":
-        values = np.asarray(given, object).reshape(count, -1).tolist()
-        missing = np.array([any(_is_blank(value) for value in row) for row in values])
-    else:
-        missing = ~np.isfinite(targets.reshape(count, -1)).all(axis=1)
-    if missing.any():
-        name = missing.argmax() if ids is None else ids[missing.argmax()]
-        raise InputError(
-            f"graph {name}: its target is missing or infinite ({missing.sum()} in all); leave such graphs out"
-        )
-    if task == "regression":
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], features: int) -> "Readout":
+        """What `arrays` gave, checked against the length of a row."""
+        readout = cls(**{name: x if x.ndim else x.item() for name, x in arrays.items()})
         try:
-            targets = targets.astype(np.float64)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"regression needs numbers as targets: {error}") from None
-        outputs = targets.size // count
-    else:
-        targets = np.array(targets.ravel().tolist()) if targets.dtype.kind == "O" else targets.ravel()
-        if targets.dtype.kind == "f" and (targets % 1).any():
-            raise InputError("the targets have fractions, so they are not classes; use regression")
-        if (outputs := len(np.unique(targets))) < 2:
-            raise InputError(
-                f"every graph has the class {targets[0].item()!r}; classification needs two or more"
-            )
-    if outputs > MAX_OUTPUTS:
-        raise InputError(
-            f"{outputs} classes or outputs are more than the limit of {MAX_OUTPUTS}; is this regression?"
-        )
-    return targets
+            if not all(np.isfinite(x).all() for name, x in arrays.items() if name != "classes"):
+                raise ValueError("a number is not finite")
+            if np.shape(readout.mean) != (features,) or not np.greater(readout.scale, 0).all():
+                raise ValueError("its scaling does not fit the rows")
+            if readout.predictions(readout.mean[None])[0].shape != readout.baseline().shape:
+                raise ValueError("its prior does not fit its outputs")
+        except (AttributeError, IndexError, TypeError, ValueError) as error:
+            raise InputError(f"the readout is damaged ({error})") from error
+        return readout
 
+    @property
+    def target_count(self) -> int:
+        return len(self.intercept) // (1 if self.classes is None else len(self.classes))
 
-def _is_blank(value: Any) -> bool:
-    try:
-        return value is None or value == "" or bool(value != value)
-    except TypeError:  # pandas.NA
-        return True
+    def predictions(self, rows: np.ndarray) -> Float[np.ndarray, "n targets *classes"]:
+        """Each target's value, or the probabilities of its classes."""
+        return self._finished(self._outputs(rows))
 
+    def baseline(self) -> Float[np.ndarray, "targets ..."]:
+        """The prediction that knows nothing of the graph."""
+        return self._finished(self._prior())[0]
 
-def check_size(count: int, features: int) -> None:
-    if count * features > MAX_FLOATS:
-        raise InputError(
-            f"{count:,} graphs of {features:,} features are more than the readout's limit of {MAX_FLOATS:,} "
-            "floats; use fewer members or fewer graphs"
-        )
+    def _prior(self) -> Float[np.ndarray, "1 outputs"]:
+        return self._outputs(self.mean[None]) if self.prior is None else self.prior[None]
 
+    def slopes(
+        self, rows: np.ndarray, target: int, codes: Int[np.ndarray, " n"]
+    ) -> Float[np.ndarray, "n features"]:
+        """For each row a vector g, such that g·(row − mean) is what the row adds to the baseline, over `unit`.
 
-def one_blas_thread() -> Any:
-    """A context for training, whose small eigenproblems crawl when LAPACK's threads compete with XLA's."""
-    return threadpool_limits(1, "blas")
-
-
-def dealt(targets: np.ndarray, task: Task, folds: int, rng: np.random.Generator) -> np.ndarray:
-    """A fold for each graph. They are shuffled and dealt in turn, class by class, so folds are stratified."""
-    order = rng.permutation(len(targets))
-    if task == "classification":
-        order = order[np.argsort(targets[order], kind="stable")]
-    return np.argsort(order) % folds
-
-
-class Trainer:
-    """Holds embeddings on the device, and fits readouts on any subset of them with one compilation."""
-
-    def __init__(self, rows: np.ndarray, targets: np.ndarray, task: Task) -> None:
-        self.table, self.targets, self.task = Table.of(rows), targets, task
-
-    def fit(self, training: np.ndarray, seed: int, max_steps: int = MAX_STEPS) -> Readout:
-        """A readout from the rows at the positions `training`. Nothing of any other row reaches it."""
-        targets, classes = self.targets[training], None
-        if self.task == "classification":
-            classes, codes = np.unique(targets, return_inverse=True)
-            # The indicators add up to 1, so the first follows from the others.
-            values = 1.0 * (codes[:, None] == np.arange(1, len(classes)))
-            center, unit = np.zeros(1), np.ones(1)
+        The prediction is that for `target`: its value, or the probability of the row's class in `codes`.
+        """
+        start, end = self._prior(), self._outputs(rows)
+        if self.classes is None:
+            columns = slice(target, target + 1)
+            change, kept = ((each(end) - each(start))[:, columns] for each in (np.asarray, self._clipped))
+            rates = np.divide(kept, change, out=np.ones_like(change), where=change != 0)
         else:
-            values = targets.reshape(len(training), -1)
-            center, unit = values.mean(axis=0), values.std(axis=0) + np.finfo(float).tiny
-        folds = np.full(len(self.table.rows), -1, np.int32)
-        folds[training] = dealt(targets, self.task, INNER_FOLDS, np.random.default_rng(seed))
-        wanted = np.zeros((len(self.table.rows), values.shape[1]), np.float32)
-        wanted[training] = (values - center) / unit
+            columns = slice(target * len(self.classes), (target + 1) * len(self.classes))
+            doubt = np.broadcast_to(self.doubt, self.target_count)[target]
+            rates = (1 - doubt) * _mean_softmax_gradient(start[:, columns], end[:, columns], codes)
+        factors = (rates @ self.coefficients[:, columns].T).astype(np.float32)
+        if self.landmarks is not None:
+            factors = secant_slopes((rows - self.mean) / self.scale, self.landmarks, factors)
+        return factors / self.scale
 
-        with jax.enable_x64(False):  # Optax's state would follow the user's setting
-            found = jax.device_get(solve(self.table, wanted, folds, max_steps))
-        if classes is None:
-            to_outputs, offset = np.diag(unit), center
-        else:
-            seen = folds[training] < validated_folds(self.table)
-            to_outputs, offset = _calibration(
-                found.held_out_scores[training[seen]], codes[seen], len(classes)
-            )
-        return Readout(
-            found.mean,
-            found.scale,
-            found.coefficients @ to_outputs,
-            found.intercept @ to_outputs + offset,
-            float(found.strength),
-            bool(found.converged),
-            classes,
-        )
+    def _outputs(self, rows: np.ndarray) -> Float[np.ndarray, "n outputs"]:
+        scaled = (rows - self.mean) / self.scale
+        lifted = scaled if self.landmarks is None else lift(scaled, self.landmarks)
+        return lifted @ self.coefficients + self.intercept
+
+    def _clipped(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs if self.limits is None else outputs.clip(*self.limits)
+
+    def _finished(self, outputs: np.ndarray) -> np.ndarray:
+        if self.classes is None:
+            return self._clipped(outputs) * self.unit
+        logits = outputs.reshape(len(outputs), self.target_count, len(self.classes))
+        doubt = np.reshape(self.doubt, (-1, 1))
+        return (1 - doubt) * softmax(logits, axis=2) + doubt / len(self.classes)
 
 
-def _calibration(scores: np.ndarray, codes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The affine map from held-out scores to logits: one slope, and an offset for each class (Platt, 1999)."""
-    completion = np.eye(count)[-scores.shape[1] :] - np.eye(count)[0]
-    estimates, truth = scores @ completion + np.eye(count)[0], np.eye(count)[codes]
-    prior, firmness = np.r_[4.0, np.zeros(count)], np.r_[0.02, np.ones(count)]  # they steady small sets
-
-    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = log_softmax(point[0] * estimates + point[1:], axis=1)
-        errors, pull = np.exp(logs) - truth, firmness * (point - prior)
-        return pull @ (point - prior) / 2 - (truth * logs).sum(), pull + np.r_[
-            (errors * estimates).sum(), errors.sum(0)
-        ]
-
-    point = minimize(
-        loss, prior, jac=True, method="L-BFGS-B", bounds=[(0.1, None)] + [(None, None)] * count
-    ).x
-    return point[0] * completion, point[0] * np.eye(count)[0] + point[1:]
+def _mean_softmax_gradient(start: np.ndarray, end: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The gradient of the probability of `codes`, averaged along the line between two sets of logits."""
+    own, total = codes[:, None] == np.arange(end.shape[1]), np.zeros_like(end)
+    for point, weight in zip(*np.polynomial.legendre.leggauss(_QUADRATURE_POINTS), strict=True):
+        chances = softmax(start + (point + 1) / 2 * (end - start), axis=1)
+        total += weight / 2 * chances[own][:, None] * (own - chances)
+    return total

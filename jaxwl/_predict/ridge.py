@@ -1,138 +1,188 @@
-"""Ridge regression for every inner fold and strength at once, by Optax's L-BFGS.
+"""The solver: ridge regression for every strength, inner fold and target at once.
 
-Each step is two matrix products that all the problems share. Only rows marked as training take part.
+Each problem is a linear system H·x = b with H positive definite, and the solver is the method of conjugate
+gradients. Optax supplies the directions: on a quadratic loss, L-BFGS with a memory of one step and exact step
+lengths takes the same steps as conjugate gradients (Nocedal and Wright, "Numerical Optimization", 7.2). There
+is no learning rate and no randomness. A step needs one product with H, which all the problems share.
+`in_memory.py` and `in_batches.py` say what H is.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Float, Int
+from jax.tree_util import Partial
+from jaxtyping import Array, Bool, Float, Int
 
-from jaxwl._predict.design import Design, Table
+from jaxwl._device.packing import padded
 
-INNER_FOLDS = 5
-STRENGTHS = 4.0 ** np.arange(3, -5, -1)  # strongest first, for rows scaled to a mean squared length of 1
+STRENGTHS = 4.0 ** np.arange(2, -6, -1, dtype=np.float32)  # strongest first
+NEVER_HELD = -1  # the fold of a row that trains every model
 _TOLERANCE = 1e-3  # on the preconditioned gradient, as a share of its first length
 _LOOSE_TOLERANCE = 1e-2  # enough to compare strengths
+_NOISE = _TOLERANCE / 30  # a problem stops here, since beyond it lies only rounding
+
+# A vector for each problem. The last model holds no fold out: it is the final one.
+Vectors: TypeAlias = Float[Array, "strengths models targets columns size"]
+Scores: TypeAlias = Float[Array, "strengths models targets columns rows"]
+
+
+class Problems(NamedTuple):
+    """What to fit. A target has one column, or one for each class but the first."""
+
+    values: Float[np.ndarray, "rows targets columns"]
+    weights: Float[np.ndarray, "rows targets"]  # 0 for a blank
+    folds: Int[np.ndarray, " rows"]  # the model that holds each row out
+    means: Float[np.ndarray, "models targets columns"]  # over each model's own rows: its intercept
+
+    @classmethod
+    def of(cls, values: np.ndarray, weights: np.ndarray, folds: np.ndarray, models: int) -> "Problems":
+        used = (weights * (folds != model)[:, None] for model in range(models))
+        means = [np.einsum("nt,ntc->tc", x, values) / np.maximum(x.sum(axis=0), 1e-30)[:, None] for x in used]
+        return cls(values, weights, folds, np.array(means, np.float32))
+
+    def part(self, rows: slice | np.ndarray, length: int) -> "Problems":
+        """Some rows, padded to `length` with rows that weigh nothing."""
+        values, weights = (padded(x[rows], length, np.float32) for x in (self.values, self.weights))
+        return Problems(values, weights, padded(self.folds[rows], length, np.int32, NEVER_HELD), self.means)
+
+    def held(self) -> Bool[Array, "models 1 1 rows"]:
+        return (self.folds[None] == jnp.arange(len(self.means))[:, None])[:, None, None]
+
+    def training_weights(self) -> Float[Array, "models targets 1 rows"]:
+        return jnp.where(self.held(), 0, self.weights.T[None, :, None])
+
+    def centered(self) -> Float[Array, "models targets columns rows"]:
+        return jnp.moveaxis(self.values, 0, -1)[None] - self.means[..., None]
 
 
 class Solution(NamedTuple):
-    """scores = (rows − mean) / scale · coefficients + intercept, at the strength that validates best."""
+    """Each target's final model, at the strength with the least held-out squared error."""
 
-    mean: Any
-    scale: Any
-    coefficients: Any
-    intercept: Any
-    strength: Any
-    held_out_scores: Any  # of each validated row, by the inner model that did not see it
-    steps: Any
-    converged: Any
+    coefficients: Float[np.ndarray, "targets columns size"]
+    strengths: Float[np.ndarray, " targets"]
+    held_out: Float[
+        np.ndarray, "rows targets columns"
+    ]  # each validated row, by the model that did not see it
+    converged: bool
 
 
 class _State(NamedTuple):
-    steps: Array
-    point: Float[Array, "problems outputs features"]  # before preconditioning
-    gradient: Float[Array, "problems outputs features"]
-    coefficients: Float[Array, "problems outputs features"]
-    scores: Float[Array, "problems outputs rows"]
-    optimizer: Any
+    point: Vectors  # in the preconditioned coordinates, like the gradient
+    gradient: Vectors
+    first_squares: Vectors
+    solution: Vectors
+    scores: Scores
+    memory: optax.OptState
 
 
-def validated_folds(table: Table) -> int:
-    """How many of the inner folds are held out in turn. Of a large set, one holds graphs enough."""
-    return min(max(6000 // len(table.rows), 1), INNER_FOLDS)
+_LBFGS = optax.scale_by_lbfgs(memory_size=1, scale_init_precond=False)
+
+
+def strengths() -> Float[Array, "strengths 1 1 1 1"]:
+    return jnp.asarray(STRENGTHS)[:, None, None, None, None]
+
+
+def solve(
+    right_sides: Float[Array, "models targets columns size"],
+    multiply: Callable[[Vectors], tuple[Vectors, Scores]],
+    precondition: Partial,
+    validated: Problems,
+    max_steps: int,
+) -> Solution:
+    """Solve H·x = `right_sides`, and choose each target's strength.
+
+    Args:
+        multiply: gives H·x, and the scores that x gives the rows of `validated`.
+        precondition: a symmetric map near H^(−1/2). It changes the path, never the solution.
+    """
+    validated = jax.device_put(validated)
+    state = _start(right_sides, precondition, validated)
+    for steps in range(max_steps + 1):
+        best, converged = _verdict(state, validated)
+        if converged or steps == max_steps:
+            break
+        direction, change, memory = _propose(state, precondition)
+        state = _advance(state._replace(memory=memory), precondition, direction, change, *multiply(change))
+    coefficients, held_out = jax.device_get(_chosen(state, validated, best))
+    return Solution(coefficients, STRENGTHS[np.asarray(best)], held_out, bool(converged))
+
+
+def _dot(left: Vectors, right: Vectors) -> Vectors:
+    return (left * right).sum(axis=-1, keepdims=True)
+
+
+def _listed(vectors: Vectors) -> Float[Array, "problems size"]:
+    return vectors.reshape(-1, vectors.shape[-1])
+
+
+def _settled(state: _State, tolerance: float) -> Array:
+    return _dot(state.gradient, state.gradient) <= tolerance**2 * state.first_squares
 
 
 @jax.jit
-@jax.default_matmul_precision("highest")
-def solve(
-    table: Table, targets: Float[Array, "n outputs"], folds: Int[Array, " n"], max_steps: int
-) -> Solution:
-    """`folds` gives each training row its inner fold, and every other row −1."""
-    design, training = Design.of(table, folds >= 0), 1.0 * (folds >= 0)
-    targets = jnp.where(training[None] > 0, targets.T, 0)[None]
-
-    # One problem for each strength and fold. The last fold holds nothing out: it is the final model.
-    grid = (len(STRENGTHS), validated_folds(table) + 1)
-    # The squared error grows with the rows. Strengths that keep pace keep the steps from growing too.
-    strengths = jnp.repeat(STRENGTHS.astype(np.float32) * max(len(folds) // 4096, 1), grid[1])[:, None, None]
-    held_folds = np.tile(np.r_[: grid[1] - 1, INNER_FOLDS], grid[0])[:, None, None]
-    held_out = folds[None, None] == held_folds
-    used = training[None, None] * ~held_out
-
-    directions, squares = design.leading_directions()
-    level = jnp.where(squares > 0, squares, squares[-1]).min()
-    shrink = jnp.sqrt((level + strengths) / (jnp.maximum(squares, level)[None, None] + strengths)) - 1
-
-    def precondition(vectors: Array) -> Array:
-        """Level the curvature along the leading directions. It changes the path, never the optimum."""
-        return vectors + (vectors @ directions.T * shrink) @ directions
-
-    def used_mean(scores: Array) -> Array:
-        return (used * scores).sum(-1, keepdims=True) / jnp.maximum(used.sum(-1, keepdims=True), 1)
-
-    def centered(scores: Array) -> Array:
-        return used * (scores - used_mean(scores))
-
-    def gradient_at(coefficients: Array, scores: Array) -> Array:
-        return precondition(design.combine(centered(scores - targets)) + strengths * coefficients)
-
-    def dot(left: Array, right: Array) -> Array:
-        return (left * right).sum((1, 2), keepdims=True)
-
-    optimizer = optax.scale_by_lbfgs(memory_size=1, scale_init_precond=False)
-    zeros = jnp.zeros((len(strengths), targets.shape[1], len(design.scale)), jnp.float32)
-    no_scores = jnp.zeros((*zeros.shape[:2], len(folds)), jnp.float32)
-    start = _State(
-        jnp.int32(0), zeros, gradient_at(zeros, no_scores), zeros, no_scores, jax.vmap(optimizer.init)(zeros)
+def _start(right_sides: Array, precondition: Partial, validated: Problems) -> _State:
+    zeros = jnp.zeros((len(STRENGTHS), *right_sides.shape), jnp.float32)
+    gradient = precondition(zeros - right_sides[None])
+    scores = jnp.zeros((*zeros.shape[:-1], len(validated.folds)), jnp.float32)
+    return _State(
+        zeros, gradient, _dot(gradient, gradient), zeros, scores, jax.vmap(_LBFGS.init)(_listed(zeros))
     )
-    first_lengths = dot(start.gradient, start.gradient)
 
-    def settled(state: _State, tolerance: float) -> Array:
-        return dot(state.gradient, state.gradient) <= tolerance**2 * first_lengths
 
-    def step(state: _State) -> _State:
-        direction, memory = jax.vmap(optimizer.update)(state.gradient, state.optimizer, state.point)
-        change = precondition(direction)
-        score_change = design.scores(change)
-        # The loss is quadratic, so the best step along the direction has a closed form.
-        curvature = dot(centered(score_change), score_change) + strengths * dot(change, change)
-        length = -dot(state.gradient, direction) / curvature
-        moving = (curvature > 0) & ~settled(state, _TOLERANCE / 30)  # beyond that lies only rounding noise
-        point, coefficients, scores = (
-            jnp.where(moving, now + length * move, now)
-            for now, move in (
-                (state.point, direction),
-                (state.coefficients, change),
-                (state.scores, score_change),
-            )
-        )
-        return _State(state.steps + 1, point, gradient_at(coefficients, scores), coefficients, scores, memory)
+@jax.jit
+def _propose(state: _State, precondition: Partial) -> tuple[Vectors, Vectors, optax.OptState]:
+    listed, memory = jax.vmap(_LBFGS.update)(_listed(state.gradient), state.memory, _listed(state.point))
+    direction = jnp.reshape(listed, state.point.shape)  # type: ignore[arg-type]
+    return direction, precondition(direction), memory
 
-    def validated(state: _State) -> tuple[Array, Array, Array]:
-        """The best strength, every strength's held-out scores, and whether the choice can be trusted."""
-        fitted = state.scores + used_mean(targets - state.scores)
-        scores = (held_out * fitted).reshape(*grid, *targets.shape[1:]).sum(axis=1)
-        best = (held_out.any(axis=0)[None] * jnp.square(scores - targets)).sum((1, 2)).argmin()
-        # Weaker strengths take longest, and once the error has turned upward they cannot win.
-        matters = jnp.arange(grid[0]) <= best + 1
-        compared = (settled(state, _LOOSE_TOLERANCE).reshape(grid).all(axis=1) | ~matters).all()
-        return best, scores, compared & settled(state, _TOLERANCE).reshape(grid)[best, -1]
 
-    end = jax.lax.while_loop(lambda state: (state.steps < max_steps) & ~validated(state)[2], step, start)
-    best, scores, converged = validated(end)
-    final = (best + 1) * grid[1] - 1
-    intercept = used_mean(targets - end.scores)[final, :, 0]
-    return Solution(
-        table.origin + design.mean,
-        design.scale,
-        end.coefficients[final].T,
-        intercept,
-        strengths[final, 0, 0],
-        scores[best].T,
-        end.steps,
-        converged,
+@jax.jit
+def _advance(
+    state: _State,
+    precondition: Partial,
+    direction: Vectors,
+    change: Vectors,
+    product: Vectors,
+    scores: Scores,
+) -> _State:
+    """The loss is quadratic, so the best step along a direction has a closed form."""
+    curvature = _dot(change, product)
+    moving = (curvature > 0) & ~_settled(state, _NOISE)
+    length = -_dot(state.gradient, direction) / curvature
+
+    def moved(now: Array, rate: Array) -> Array:
+        return jnp.where(moving, now + length * rate, now)
+
+    return state._replace(
+        point=moved(state.point, direction),
+        gradient=moved(state.gradient, precondition(product)),
+        solution=moved(state.solution, change),
+        scores=moved(state.scores, scores),
     )
+
+
+def _held_out(state: _State, validated: Problems) -> Float[Array, "strengths targets columns rows"]:
+    return (validated.held()[None] * (state.scores + validated.means[None, ..., None])).sum(axis=1)
+
+
+@jax.jit
+def _verdict(state: _State, validated: Problems) -> tuple[Int[Array, " targets"], Bool[Array, ""]]:
+    """Each target's best strength, and whether all those choices can be trusted."""
+    misses = _held_out(state, validated) - jnp.moveaxis(validated.values, 0, -1)[None]
+    weights = jnp.where(validated.folds[None] == NEVER_HELD, 0, validated.weights.T)
+    best = jnp.einsum("stcn,tn->st", jnp.square(misses), weights).argmin(axis=0)
+    ranks = jnp.arange(len(STRENGTHS))[:, None] - best[None]
+    # Weaker strengths take longest, and once the error has turned upward they cannot win.
+    compared = _settled(state, _LOOSE_TOLERANCE).all(axis=(1, 3, 4)) | (ranks > 1)
+    final = _settled(state, _TOLERANCE)[:, -1].all(axis=(2, 3)) | (ranks != 0)
+    return best, (compared & final).all()
+
+
+@jax.jit
+def _chosen(state: _State, validated: Problems, best: Array) -> tuple[Array, Array]:
+    targets = jnp.arange(len(best))
+    return state.solution[best, -1, targets], jnp.moveaxis(_held_out(state, validated)[best, targets], -1, 0)

@@ -1,0 +1,111 @@
+"""Training where every graph is a landmark, and the kernel matrix K fits the device: kernel ridge regression.
+
+With D the square roots of the rows' weights, it solves (D·K·D + strength)·x = D·y. The coefficients are D·x.
+A row that is blank or held out has the weight 0.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.tree_util import Partial
+from jaxtyping import Array, Float, Int
+
+from jaxwl._device.packing import padded, round_up
+from jaxwl._predict.lift import kernel_from_products, squared_lengths
+from jaxwl._predict.ridge import Problems, Scores, Solution, Vectors, solve, strengths
+
+_RANK = 128  # how many of the leading directions of K the preconditioner levels
+_SIZES_IN_OCTAVE = 16  # sets of similar size share a compilation
+_ORIGIN_ROWS = 32
+_FLOAT32_RANGE = 1e-6  # an eigenvalue below this share of the largest is rounding
+
+
+def _room(count: int) -> int:
+    step = max(round_up(count) // (2 * _SIZES_IN_OCTAVE), _RANK)
+    return -(-count // step) * step
+
+
+class Products(NamedTuple):
+    """The inner products of all pairs of rows, measured from `origin`. Folds can share them.
+
+    The origin cancels out of every fit. Measuring from near the data only keeps float32's digits.
+    """
+
+    table: Float[Array, "room room"]
+    origin: Float[np.ndarray, " features"]
+
+    @classmethod
+    def of(cls, rows: np.ndarray) -> "Products":
+        origin = np.median(rows[:: max(len(rows) // _ORIGIN_ROWS, 1)], axis=0)
+        shifted = padded(rows, _room(len(rows)), np.float32)
+        shifted[: len(rows)] -= origin
+        return cls(jax.device_put(shifted @ shifted.T), origin)  # BLAS sees the symmetry, and halves the work
+
+    def kernel(
+        self, positions: np.ndarray, scaled: np.ndarray, mean: np.ndarray | float = 0.0, scale: float = 1.0
+    ) -> Float[Array, "room room"]:
+        """K of the rows at `positions`, padded. `scaled` holds them as (rows − mean) / scale."""
+        room, shift = _room(len(scaled)), (mean - self.origin) / np.float32(scale)
+        offsets, squares = scaled @ shift + shift @ shift / 2, squared_lengths(scaled)
+        # The padding repeats the first row, so that no other row's values get in.
+        filled = (padded(x, room, np.float32, x[0]) for x in (offsets, squares))
+        return _kernel(
+            self.table, padded(positions, room, np.int32, positions[0]), *filled, float(scale) ** -2
+        )
+
+
+@jax.jit
+def _kernel(
+    table: Array, positions: Int[Array, " room"], offsets: Array, squares: Array, factor: float
+) -> Array:
+    for axis in (0, 1):
+        table = jnp.take(table, positions, axis, mode="clip")
+    return kernel_from_products(factor * table - offsets[:, None] - offsets[None], squares, squares)
+
+
+def solve_in_memory(kernel: Float[Array, "room room"], problems: Problems, max_steps: int) -> Solution:
+    count = len(problems.folds)
+    problems = problems.part(slice(None), len(kernel))
+    roots, right_sides, factor, rotations, shrinks = _prepare(kernel, problems, count)
+    precondition = Partial(_precondition, roots, factor, rotations, shrinks)
+    found = solve(right_sides, Partial(_multiply, kernel, roots), precondition, problems, max_steps)
+    coefficients = found.coefficients * np.asarray(roots)[-1]
+    return found._replace(coefficients=coefficients[..., :count], held_out=found.held_out[:count])
+
+
+@jax.jit
+def _multiply(kernel: Array, roots: Array, vectors: Vectors) -> tuple[Vectors, Scores]:
+    scores = jnp.inner(roots[None] * vectors, kernel)
+    return roots[None] * scores + strengths() * vectors, scores
+
+
+def _precondition(roots: Array, factor: Array, rotations: Array, shrinks: Array, vectors: Vectors) -> Vectors:
+    leading = jnp.einsum("smtcr,mtrk->smtck", jnp.inner(roots[None] * vectors, factor), rotations)
+    return vectors + roots[None] * (jnp.einsum("smtck,mtrk->smtcr", shrinks * leading, rotations) @ factor)
+
+
+@jax.jit
+def _prepare(kernel: Array, problems: Problems, count: int) -> tuple[Array, ...]:
+    """D, D·y, and the parts of a Nyström preconditioner (Frangella, Tropp and Udell, 2023).
+
+    K is near Fᵀ·F for a thin F. The preconditioner shrinks the directions of F·D to the curvature of the weakest.
+    """
+    weights = problems.training_weights()
+    roots, real = jnp.sqrt(weights), jnp.arange(len(kernel))[None] < count
+    # Evenly spaced rows sketch the range of K, and one product with K sharpens the sketch.
+    sketch = jnp.linalg.qr((kernel[jnp.arange(_RANK) * count // _RANK] * real).T)[0].T * real
+    image = jnp.inner(sketch, kernel) * real
+    core, rotation = jnp.linalg.eigh(jnp.inner(image, sketch))
+    factor = (rotation * jnp.where(core > _FLOAT32_RANGE * core[-1], core**-0.5, 0)[None]).T @ image
+
+    def spectrum(row_weights: Array) -> tuple[Array, Array]:
+        curvatures, directions = jnp.linalg.eigh(jnp.inner(factor * row_weights, factor))
+        return jnp.maximum(curvatures, _FLOAT32_RANGE * jnp.maximum(curvatures[-1], 1)), directions
+
+    curvatures, rotations = jax.lax.map(spectrum, weights.reshape(-1, 1, len(kernel)))
+    curvatures = curvatures.reshape(1, *weights.shape[:3], _RANK)
+    shrinks = (jnp.sqrt((curvatures[..., :1] + strengths()) / (curvatures + strengths())) - 1) / curvatures
+    rotations = rotations.reshape(*weights.shape[:2], _RANK, _RANK)
+    return roots, roots * problems.centered(), factor, rotations, shrinks
