@@ -1,4 +1,7 @@
 from . import reference as reference
+from ._compare.comparison import compare as compare
+from ._compare.result import Comparison as Comparison
+from ._compare.significance import Difference as Difference
 from ._core.errors import InputError as InputError
 from ._core.errors import InputWarning as InputWarning
 from ._embed.ensemble import Ensemble as Ensemble

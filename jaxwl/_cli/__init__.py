@@ -5,12 +5,14 @@ import sys
 import typer
 
 from jaxwl import __version__
+from jaxwl._cli.compare import compare
 from jaxwl._cli.demo import demo
 from jaxwl._cli.distance import distance
 from jaxwl._cli.duplicates import duplicates
 from jaxwl._cli.embed import embed
 from jaxwl._cli.evaluate import evaluate
 from jaxwl._cli.info import info
+from jaxwl._cli.map import map_graphs
 from jaxwl._cli.neighbors import neighbors
 from jaxwl._cli.output import note, printable
 from jaxwl._core.errors import InputError, showing_remarks
@@ -24,6 +26,8 @@ app.command()(evaluate)
 app.command()(distance)
 app.command()(neighbors)
 app.command()(duplicates)
+app.command("map")(map_graphs)
+app.command()(compare)
 
 
 def _print_version(wanted: bool) -> None:

@@ -25,12 +25,18 @@ Saved = Annotated[
     ),
 ]
 _SETTINGS = {
-    "model": (str, "certified, features, gin, graphconv, ign or ppgn."),
+    "model": (
+        str,
+        "certified or simplex for distances; motifs or features to predict; gin, graphconv, ign, ppgn.",
+    ),
     "depth": (int, "Rounds of message passing; by default 3 for most models."),
     "seed": (int, "With the other settings, it fixes the weights. Default: 0."),
     "members": (int, "How many networks."),
     "width": (int, "How wide each network is."),
-    "aggregation": (str, "For gin and graphconv: normalized, sum or mean."),
+    "aggregation": (
+        str,
+        "normalized, or local for sparse graphs. gin and graphconv take normalized, sum or mean.",
+    ),
     "order": (int, "For ign: 2 or 3."),
 }
 _OPTIONS = {name: (_option(kind, f"--{name}", about), None) for name, (kind, about) in _SETTINGS.items()}

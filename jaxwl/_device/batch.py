@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -35,6 +35,11 @@ class EdgeValues(TypedDict, total=False):
     weight: Float[AnyArray, " arcs"]
 
 
+class Limits(NamedTuple):
+    degree: int
+    size: int
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Batch:
@@ -55,6 +60,8 @@ class Batch:
     side: int | None = field(
         default=None, metadata={"static": True}
     )  # a bound on the sizes, for dense models
+    # Bounds that let sums take fewer limbs, or None where the number of nodes is the only one known.
+    limits: Limits | None = field(default=None, metadata={"static": True})
     copies: Any = None  # float32 (nodes,), if some nodes stand for several
 
     @property
@@ -74,11 +81,14 @@ class Batch:
         """How many nodes the batch holds of each node's graph; 0 for padding."""
         return rows_at(jnp.where(self.sizes > 0, jnp.diff(self.starts), 0), self.graph)
 
+    def shares(self) -> Float[Array, " graphs"]:
+        """1 / n, or 0 for padding."""
+        return jnp.where(self.sizes > 0, reciprocal(jnp.maximum(self.sizes, 1).astype(jnp.float32)), 0)
+
     def masses(self) -> Float[Array, " nodes"]:
         if "mass" in self.nodes:
             return jnp.where(rows_at(self.sizes, self.graph) > 0, self.nodes["mass"], 0)
-        shares = jnp.where(self.sizes > 0, reciprocal(jnp.maximum(self.sizes, 1).astype(jnp.float32)), 0)
-        return rows_at(shares, self.graph) * (1 if self.copies is None else self.copies)
+        return rows_at(self.shares(), self.graph) * (1 if self.copies is None else self.copies)
 
     # A message-passing network needs only the next three methods, which `TreeBatch` has too.
 

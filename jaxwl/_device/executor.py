@@ -43,6 +43,12 @@ def run_members(
         return jax.lax.map(one, weights, batch_size=group if group > 1 else None)
 
 
+def compile_for(policy: Policy, function: Callable[..., Array], *static: str) -> Callable[..., Array]:
+    """`jax.jit` for `gather_rows`. Its options forbid calling the result under another transformation."""
+    options = {"xla_disable_hlo_passes": policy.skipped_passes} if policy.skipped_passes else None
+    return jax.jit(function, static_argnames=static, compiler_options=options)
+
+
 def gather_rows(
     function: Callable[[Weights, Any], Array],
     replicas: Sequence[Weights],
@@ -76,7 +82,7 @@ def gather_rows(
             result[0][positions] = np.concatenate(fetched)
         return positions, length, []
 
-    threads = max(min(core_count(), _MOST_THREADS), len(replicas)) + (not policy.shares_memory)
+    threads = max(min(core_count(), _MOST_THREADS), len(replicas)) + 1  # one packs while the others wait
     tasks = zip(jobs, cycle(replicas))
     done = []
     for positions, length, pieces in map_in_threads(

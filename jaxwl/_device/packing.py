@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxwl._core.errors import InputError, check_integer
-from jaxwl._device.batch import Batch, EdgeValues, NodeValues, Structure
+from jaxwl._device.batch import Batch, EdgeValues, Limits, NodeValues, Structure
 from jaxwl._device.policy import Policy
 from jaxwl._graphs import GraphSet
 from jaxwl._graphs.labels import short_codes
@@ -31,10 +31,9 @@ class Capacity(NamedTuple):
 TINY = Capacity(nodes=256, arcs=1024, graphs=4)
 _SMALL = Capacity(nodes=1024, arcs=8192, graphs=64)
 _SMALL_BATCHES = 4  # more than so many are slower than one batch that fits
-_FIT = (
-    0.75  # a capacity may be this much of what is needed, since a part-empty batch costs less than doubling
-)
-_ARCS_PER_NODE, _NODES_PER_GRAPH = (2, 16), (8, 128)  # proportions are clipped to these, so shapes stay few
+_MODEST = Limits(degree=255, size=1020)  # within these, the certified sums take one limb
+_FIT = 0.75  # graphs fill this much of a batch's nodes at least, since padding graphs cost more than nodes
+_ARCS_PER_NODE, _NODES_PER_GRAPH = (3, 5, 10, 20), (8, 128)  # the steps, and the range: shapes stay few
 _CHEAP_PADDING = 2**18  # nodes or arcs that run faster than a new shape compiles
 
 
@@ -54,9 +53,20 @@ def usual_capacity(graphs: GraphSet, nodes: int) -> Capacity:
         return _SMALL
     while nodes > 2**14 and nodes >= 4 * graphs.node_count:
         nodes //= 4
-    arcs_per_node = np.clip(round_up(_FIT * len(graphs.neighbors) / graphs.node_count), *_ARCS_PER_NODE)
+    arcs_per_node = next(
+        (x for x in _ARCS_PER_NODE if x * graphs.node_count >= len(graphs.neighbors)), _ARCS_PER_NODE[-1]
+    )
     nodes_per_graph = np.clip(round_up(_FIT * graphs.node_count / len(graphs)), *_NODES_PER_GRAPH)
-    return Capacity(nodes, nodes * int(arcs_per_node), nodes // int(nodes_per_graph))
+    return Capacity(nodes, nodes * arcs_per_node, nodes // int(nodes_per_graph))
+
+
+def usual_limits(graphs: GraphSet) -> Limits | None:
+    largest = graphs.sizes.max()
+    return (
+        _MODEST
+        if largest <= _MODEST.degree or (largest <= _MODEST.size and graphs.degrees.max() <= _MODEST.degree)
+        else None
+    )
 
 
 def chosen_capacity(
@@ -141,6 +151,7 @@ def pack(
     capacity: Capacity,
     policy: Policy,
     structure: Structure | None = None,
+    limits: Limits | None = None,
     side: int | None = None,
 ) -> Batch:
     """All of `graphs` as one batch."""
@@ -165,4 +176,5 @@ def pack(
         starts=padded(graphs.node_offsets, capacity.graphs + 1, np.int32, capacity.nodes),
         policy=policy,
         side=side,
+        limits=limits,
     )

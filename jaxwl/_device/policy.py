@@ -16,11 +16,32 @@ class Policy(NamedTuple):
     block_floats: int  # in a block of merged trees
     native_sort: bool  # whether XLA's own sort is faster than a sorting network
     shares_memory: bool  # whether the host reads results where they lie
+    skipped_passes: str = ""  # of XLA's compiler, for batches that run side by side
 
 
-# A CPU wants its work to stay in the cache. An accelerator wants few, large steps and little help from the host.
-CPU = Policy(2**13, 2**13, 2**16, 2**18, 0, 2**16, native_sort=False, shares_memory=True)
-ACCELERATOR = Policy(2**18, 2**19, 2**24, 2**28, 1024, 2**22, native_sort=True, shares_memory=False)
+# A CPU wants its work to stay in a core's cache, and a batch on each core in place of each loop on all cores.
+CPU = Policy(
+    batch_nodes=2**12,
+    dense_entries=2**13,
+    compilation_entries=2**16,
+    vmap_floats=2**18,
+    merging_floats=0,
+    block_floats=2**16,
+    native_sort=False,
+    shares_memory=True,
+    skipped_passes="cpu-parallel-task-assigner",
+)
+# An accelerator wants few, large steps and little help from the host.
+ACCELERATOR = Policy(
+    batch_nodes=2**18,
+    dense_entries=2**19,
+    compilation_entries=2**24,
+    vmap_floats=2**28,
+    merging_floats=1024,
+    block_floats=2**22,
+    native_sort=True,
+    shares_memory=False,
+)
 POLICIES = {"cpu": CPU}
 
 

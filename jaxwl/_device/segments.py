@@ -1,15 +1,19 @@
 """Sums within segments, whose errors do not grow with a segment's length."""
 
+import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float, Int, Shaped
 
+Arrays = TypeVar("Arrays")
+
 FIXED_POINT_BITS = 30  # an int32 then holds any sum below 2
+_UNIT_BITS = 23  # an int32 then holds the sum of 255 terms in [0, 1]
 _LONG_SUM = 4096  # a running float32 sum of more terms drifts
 
 
@@ -22,6 +26,24 @@ def segment_sums(terms: Shaped[Array, "n ..."], segments: Int[ArrayLike, " n"], 
     """Plain sums. Terms whose segment lies outside `range(count)` are dropped."""
     sums = jnp.zeros((count, *terms.shape[1:]), terms.dtype)
     return sums.at[segments].add(terms, mode="drop", wrap_negative_indices=False)
+
+
+@jax.custom_jvp
+def computed_first(arrays: Arrays) -> Arrays:
+    """`arrays`, kept out of the loops that use them.
+
+    XLA's CPU compiler fuses even across a barrier, and a loop fused with a gather or a reshape is seldom
+    vectorised. It does not fuse across a loop, even one that never runs.
+    """
+
+    def behind_a_loop(arrays: Arrays) -> Arrays:
+        never = jax.lax.optimization_barrier(0)
+        return jax.lax.fori_loop(0, never, lambda _, arrays: jax.tree.map(jnp.negative, arrays), arrays)
+
+    return jax.lax.platform_dependent(arrays, cpu=behind_a_loop, default=lambda arrays: arrays)
+
+
+computed_first.defjvp(lambda primals, tangents: (computed_first(*primals), *tangents))
 
 
 def reciprocal(values: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
@@ -41,16 +63,32 @@ def with_lanes(function: Callable[..., Array], axis: int) -> Callable[..., Array
     mapped = jax.custom_batching.custom_vmap(function)
 
     @mapped.def_vmap
-    def rule(_: int, batched: list[Any], values: Array, *indices: Any) -> tuple[Array, bool]:
+    def rule(size: int, batched: list[Any], values: Any, *indices: Any) -> tuple[Array, bool]:
         if any(jax.tree.leaves(batched[1:])):
             axes = jax.tree.map(lambda flag: 0 if flag else None, tuple(batched))
             return jax.vmap(function, axes)(values, *indices), True
-        return jnp.moveaxis(mapped(jnp.moveaxis(values, 0, axis), *indices), axis, 0), True
+
+        def in_lanes(array: Array, flag: bool) -> Array:
+            return jnp.moveaxis(array if flag else jax.lax.broadcast(array, [size]), 0, axis)
+
+        return jnp.moveaxis(mapped(jax.tree.map(in_lanes, values, batched[0]), *indices), axis, 0), True
 
     return mapped
 
 
-@partial(jax.custom_jvp, nondiff_argnums=(2, 3))
+def _picked(tables: list[Array], picks: Array) -> Array:
+    return computed_first(rows_at(computed_first(jnp.concatenate(tables)), picks))
+
+
+@jax.custom_jvp
+def picked(tables: list[Float[Array, " _"]], picks: Int[Array, "*m"]) -> Float[Array, "*m"]:
+    """`concatenate(tables)[picks]`, which under `vmap` moves a row of all members at a time."""
+    return with_lanes(_picked, -1)(tables, picks)
+
+
+picked.defjvp(lambda primals, tangents: (picked(*primals), rows_at(jnp.concatenate(tangents[0]), primals[1])))
+
+
 def exact_sums(
     terms: Float[Array, "n ..."],
     segments: Int[ArrayLike, " m"],
@@ -64,29 +102,64 @@ def exact_sums(
     is within 2⁻³⁰ of the truth before it is rounded to float32.
     """
     headroom = max(longest - 1, 1).bit_length()
-    limb_bits = 31 - headroom
-    limb_count = 1 + max(0, -(-(headroom - 1) // limb_bits))
+    limb_count = 1 + max(0, -(-(headroom - 1) // (31 - headroom)))
+    return _limb_sums(terms, segments, picks, count, FIXED_POINT_BITS, 31 - headroom, limb_count)
+
+
+def unit_sums(
+    terms: Float[Array, "n ..."],
+    segments: Int[ArrayLike, " m"],
+    count: int,
+    longest: int,
+    picks: Int[ArrayLike, " m"] | None = None,
+    largest: float = 1,
+) -> Float[Array, "count ..."]:
+    """As `exact_sums`, for any terms in [0, largest]. Each errs by up to 2⁻²⁴, so short sums need only one limb."""
+    headroom = longest.bit_length()
+    top_bits = min(31 - math.ceil(longest * largest).bit_length(), _UNIT_BITS)
+    limb_count = 1 + -(-(_UNIT_BITS - top_bits) // (31 - headroom))
+    return _limb_sums(terms, segments, picks, count, top_bits, 31 - headroom, limb_count, _UNIT_BITS)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(3, 4, 5, 6, 7))
+def _limb_sums(
+    terms: Array,
+    segments: Any,
+    picks: Any,
+    count: int,
+    top_bits: int,
+    limb_bits: int,
+    limb_count: int,
+    bits: int = 0,
+) -> Array:
+    """Sums in int32 limbs. The first holds `top_bits` binary places, and terms are first rounded to any `bits`."""
 
     def summed(terms: Array, segments: Array, picks: Array | None) -> Array:
-        limbs, rest = [], terms * 2.0**FIXED_POINT_BITS
+        rest = (
+            jnp.round(terms * 2.0**bits) * 2.0 ** (top_bits - bits)
+            if bits > top_bits
+            else terms * 2.0**top_bits
+        )
+        limbs = []
         for _ in range(limb_count):
-            limbs.append(jnp.round(rest))
-            rest = (rest - limbs[-1]) * 2.0**limb_bits
-        table = jnp.stack([limb.astype(jnp.int32) for limb in limbs], axis=1)
-        sums = segment_sums(table if picks is None else rows_at(table, picks), segments, count)
-        total = sums[:, -1].astype(jnp.float32)
-        for limb in reversed(range(limb_count - 1)):
-            total = sums[:, limb].astype(jnp.float32) + total * 2.0**-limb_bits
-        return total * 2.0**-FIXED_POINT_BITS
+            limbs.append(jnp.round(rest).astype(jnp.int32))
+            rest = (rest - jnp.round(rest)) * 2.0**limb_bits
+        if picks is not None:
+            limbs = [rows_at(limb, picks) for limb in computed_first(limbs)]
+        sums = [segment_sums(limb, segments, count) for limb in limbs]
+        total = sums.pop().astype(jnp.float32)
+        while sums:
+            total = sums.pop().astype(jnp.float32) + total * 2.0**-limb_bits
+        return total * 2.0**-top_bits
 
     return with_lanes(summed, -1)(terms, segments, picks)
 
 
-@exact_sums.defjvp
-def _exact_sums_jvp(count: int, longest: int, primals: Any, tangents: Any) -> tuple[Array, Array]:
-    terms, segments, picks = primals
-    slopes = tangents[0] if picks is None else rows_at(tangents[0], picks)
-    return exact_sums(terms, segments, count, longest, picks), segment_sums(slopes, segments, count)
+@_limb_sums.defjvp
+def _limb_sums_jvp(count: int, *arguments: Any) -> tuple[Array, Array]:
+    *limbs, (terms, segments, picks), (slopes, *_) = arguments
+    slopes = slopes if picks is None else rows_at(slopes, picks)
+    return _limb_sums(terms, segments, picks, count, *limbs), segment_sums(slopes, segments, count)
 
 
 def accurate_sums(

@@ -1,4 +1,6 @@
-"""Sorts within segments. Entry i is number `ranks[i]` of a segment of `lengths[i]` consecutive entries."""
+"""Sorts of values that are not negative, within segments.
+
+Entry i is number `ranks[i]` of a segment of `lengths[i]` consecutive entries."""
 
 from functools import partial
 from typing import Any
@@ -8,6 +10,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jaxwl._device.segments import rows_at, with_lanes
+
+_LARGEST = 2**31 - 1
 
 
 def _merge_exchange(keys: Array, ranks: Array, lengths: Array, *, order: bool) -> Array:
@@ -20,24 +24,29 @@ def _merge_exchange(keys: Array, ranks: Array, lengths: Array, *, order: bool) -
 
     def stage(state: tuple[Any, ...]) -> tuple[Any, ...]:
         arrays, p, q, r, d = state
-        leads = jnp.broadcast_to((ranks & p == r) & (ranks + d < lengths), keys.shape)
-        follows = jnp.broadcast_to(((ranks - d) & p == r) & (ranks >= d) & (ranks < lengths), keys.shape)
+        leads = (ranks & p == r) & (ranks + d < lengths)
+        follows = ((ranks - d) & p == r) & (ranks >= d) & (ranks < lengths)
+        leads, follows = (jax.lax.expand_dims(mask, range(keys.ndim - 1)) for mask in (leads, follows))
 
-        def with_partners(array: Array) -> tuple[Array, Array]:
+        def shifted(array: Array) -> list[Array]:
             margin = jnp.zeros(count, array.dtype)
             line = jnp.concatenate([margin, array.ravel(), margin])
-            own, ahead, behind = (
-                jax.lax.dynamic_slice(line, [count + shift], [array.size], allow_negative_indices=False)
-                for shift in (0, d, -d)
+            window = partial(
+                jax.lax.dynamic_slice, line, slice_sizes=[array.size], allow_negative_indices=False
             )
-            return own.reshape(keys.shape), jnp.where(
-                leads, *(x.reshape(keys.shape) for x in (ahead, behind))
-            )
+            return [window([count + shift]).reshape(keys.shape) for shift in (0, d, -d)]
 
-        pairs = [with_partners(array) for array in arrays]
-        swap = (leads & (pairs[0][0] < pairs[0][1])) | (follows & (pairs[0][0] > pairs[0][1]))
+        own, ahead, behind = shifted(arrays[0])
+        # The extreme values leave alone an entry that has no partner on that side.
+        results = [
+            jnp.minimum(
+                jnp.maximum(own, ahead & -leads.astype(jnp.int32)), behind | jnp.where(follows, 0, _LARGEST)
+            )
+        ]
+        for mine, *partners in map(shifted, arrays[1:]):
+            results.append(jnp.where(results[0] == own, mine, jnp.where(leads, *partners)))
         steps = jnp.where(q > p, jnp.stack([p, q // 2, p, q - p]), jnp.stack([p // 2, top, 0 * p, p // 2]))
-        return [jnp.where(swap, partner, own) for own, partner in pairs], *steps
+        return results, *steps
 
     arrays = [keys, jax.lax.broadcasted_iota(jnp.int32, keys.shape, keys.ndim - 1)] if order else [keys]
     return jax.lax.while_loop(lambda state: state[1] > 0, stage, (arrays, top, top, 0 * top, top))[0][-1]
@@ -45,7 +54,10 @@ def _merge_exchange(keys: Array, ranks: Array, lengths: Array, *, order: bool) -
 
 def _sorted(values: Array, ranks: Array, lengths: Array, *, native: bool, order: bool) -> Array:
     if not native:
-        return with_lanes(partial(_merge_exchange, order=order), 0)(values, ranks, lengths)
+        # Floats that are not negative compare as their bits do, which is faster.
+        bits = jax.lax.bitcast_convert_type(values, jnp.int32) & _LARGEST
+        found = with_lanes(partial(_merge_exchange, order=order), 0)(bits, ranks, lengths)
+        return found if order else jax.lax.bitcast_convert_type(found, jnp.float32)
     places = jnp.arange(len(values), dtype=jnp.int32)
     _, negated, places = jax.lax.sort((places - ranks, -values, places), num_keys=2, is_stable=False)
     return places if order else -negated

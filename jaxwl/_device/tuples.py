@@ -114,7 +114,9 @@ def _from_tuple(graphs: Any) -> Batch:
     else:
         senders, receivers, graph, starts, copies = _without_node_count(senders, receivers, starts)
     receivers = jnp.where((rows_at(rows_at(sizes, graph), senders) > 0) & (not edgeless), receivers, _NOWHERE)
-    return Batch(nodes, edges, senders, receivers, graph, sizes, starts, current_policy(), side, copies)
+    return Batch(
+        nodes, edges, senders, receivers, graph, sizes, starts, current_policy(), side, copies=copies
+    )
 
 
 def _without_node_count(senders: Any, receivers: Any, starts: Any) -> tuple[Any, ...]:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from typing import Any
 
@@ -25,7 +25,7 @@ from jaxwl._device.packing import chosen_capacity
 from jaxwl._device.policy import current_policy, local_devices
 from jaxwl._device.tuples import as_tuple, numeric_tuple
 from jaxwl._embed.euclidean import differences, tells_apart
-from jaxwl._embed.network import Network, chosen_network, member_settings, signals_in
+from jaxwl._embed.network import CUSTOM, Network, chosen_network, member_settings, signals_in
 from jaxwl._embed.rows import Layout, allowances, stamp_of
 from jaxwl._graphs import GraphSet, Signals, concatenate
 from jaxwl._inputs import to_graph_set, to_one_graph
@@ -33,7 +33,6 @@ from jaxwl._models.classic import Classic
 from jaxwl._models.dense import Dense
 from jaxwl._models.member import CertifiedMember
 
-_CUSTOM = "custom"
 _MAX_SEED = 2**63 - 1
 _NO_SIGNALS = Signals()
 
@@ -46,13 +45,14 @@ class Ensemble:
     (Böker, Levie, Huang, Villar and Morris, 2023, define δW).
 
     Args:
-        model: "certified", "features", "gin", "graphconv", "ign" or "ppgn"; or a Flax module that maps a
-            packed batch to a row for each graph.
+        model: "certified" or "simplex" to bound a distance, "motifs" or "features" to predict, "gin",
+            "graphconv", "ign" or "ppgn"; or a Flax module that maps a packed batch to a row for each graph.
         depth: rounds of message passing; 3 for most models.
         seed: an integer or a JAX PRNG key. With the other settings it fixes the weights, which never depend on
             the data. `jax.random.key(n)` gives the weights of the seed n.
         members, width: how many networks, and how wide each is. Each model has its own defaults.
-        **settings: `aggregation` for "gin" and "graphconv", `order` for "ign".
+        **settings: `aggregation="local"` gives "simplex" members that bound local δW. "gin" and "graphconv"
+            take the aggregations "normalized", "sum" and "mean", and "ign" takes an `order`.
 
     >>> import networkx as nx
     >>> ensemble = Ensemble()
@@ -71,10 +71,9 @@ class Ensemble:
         width: int | None = None,
         **settings: Any,
     ) -> None:
-        self._network = chosen_network(
+        self.model, self._network = chosen_network(
             model, {"depth": depth, "members": members, "width": width, **settings}
         )
-        self.model = model if isinstance(model, str) else _CUSTOM
         # One entry for a built-in model. A custom module's shapes may depend on the signals: one for each kind.
         self._weights: dict[str, Weights] = {}
         self._key = seed if isinstance(seed, jax.core.Tracer) else None
@@ -120,9 +119,7 @@ class Ensemble:
     @property
     def settings(self) -> dict[str, Any]:
         """All settings, with the defaults filled in."""
-        own = (
-            {"module": type(self.member).__name__} if self.model == _CUSTOM else member_settings(self.member)
-        )
+        own = {"module": type(self.member).__name__} if self.model == CUSTOM else member_settings(self.member)
         return {"model": self.model, **own, "members": self.members, "seed": self.seed}
 
     @cached_property
@@ -167,23 +164,21 @@ class Ensemble:
         """The weights on each device, kept from call to call."""
         return {}
 
-    @cached_property
-    def _rows(self) -> Callable[[Weights, Any], Array]:
-        return partial(self._network.rows, stamp=self.layout and self.layout.stamp)
+    def _rows(self, weights: Weights, batch: Any, method: str | None = None) -> Array:
+        return self._network.rows(weights, batch, self.layout and self.layout.stamp, method)
 
     def _run(
-        self,
-        function: Callable[..., Array],
-        graphs: GraphSet,
-        jobs: Iterable[Job],
-        count: int,
-        **options: Any,
+        self, graphs: GraphSet, jobs: Iterable[Job], count: int, method: str | None = None, **options: Any
     ) -> Any:
-        devices = local_devices()
-        if (key := (graphs.signals, *devices)) not in self._replicas:
-            weights = self._checked_weights(graphs.signals)
-            self._replicas[key] = [jax.device_put(weights, device) for device in devices]
-        return gather_rows(function, self._replicas[key], jobs, count, current_policy(), **options)
+        devices, policy = local_devices(), current_policy()
+        function = partial(
+            self._network.streamed(policy), stamp=self.layout and self.layout.stamp, method=method
+        )
+        with jax.core.eval_context():  # a caller may be tracing, though the graphs are not traced
+            if (key := (graphs.signals, *devices)) not in self._replicas:
+                weights = self._checked_weights(graphs.signals)
+                self._replicas[key] = [jax.device_put(weights, device) for device in devices]
+            return gather_rows(function, self._replicas[key], jobs, count, policy, **options)
 
     def _checked_graphs(self, graphs: Any) -> GraphSet:
         self._network.check(graphs := to_graph_set(graphs))
@@ -206,7 +201,7 @@ class Ensemble:
             return (jnp if on_device else np).zeros((0, self.n_features), np.float32)
         with progress_bar("Embedding", len(graphs), progress) as advance:
             jobs = self._network.jobs(graphs, current_policy())
-            rows = self._run(self._rows, graphs, jobs, len(graphs), advance=advance, on_device=on_device)
+            rows = self._run(graphs, jobs, len(graphs), advance=advance, on_device=on_device)
         if (
             not (self._network.built_in and self.member.bounded)
             and not (finite := abs(rows.sum(axis=1)) < np.inf).all()
@@ -222,7 +217,7 @@ class Ensemble:
         """The members' last states, or what their `method` gives: a row for each node, graph after graph."""
         if not hasattr(self.member, method):
             raise InputError(f"this model's members have no {method}; those of 'features' do")
-        graphs, function = self._checked_graphs(graphs), partial(self._network.node_rows, method=method)
+        graphs, function = self._checked_graphs(graphs), partial(self._rows, method=method)
         if not len(graphs):
             example = self._network.example(graphs.signals)
             return np.empty(
@@ -232,7 +227,7 @@ class Ensemble:
         for job in self._network.packed(graphs, current_policy()):
             start, stop = graphs.node_offsets[[job.positions.start, job.positions.stop]].tolist()  # type: ignore[union-attr]
             jobs.append(Job(slice(start, stop), stop - start, job.batch))
-        return self._run(function, graphs, jobs, graphs.node_count)
+        return self._run(graphs, jobs, graphs.node_count, method)
 
     def pack(
         self, graphs: Any, n_node: int | None = None, n_edge: int | None = None, n_graph: int | None = None
@@ -311,7 +306,10 @@ class Ensemble:
         )
 
     def allowance(self, rows: Any) -> Any:
-        """How far rounding can have moved each certified row: ‖row − other‖₂ ≤ δW + both allowances."""
+        """How far rounding can have moved each certified row: ‖row − other‖₂ ≤ δW + both allowances.
+
+        For "simplex" rows the same holds in ℓ1, and there it is tight.
+        """
         if not self.layout:
             raise InputError("only the rows of a certified model carry a rounding allowance")
         traced = isinstance(rows, jax.core.Tracer)
@@ -365,7 +363,7 @@ class Ensemble:
         cls, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray], *, module: nn.Module | None = None
     ) -> "Ensemble":
         settings = dict(header["settings"])
-        if settings["model"] == _CUSTOM:
+        if settings["model"] == CUSTOM:
             if type(module).__name__ != (name := settings.pop("module")):
                 raise InputError(f"the ensemble's members are a custom {name}; pass one as module=")
             settings["model"] = module

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import flax.linen as nn
@@ -15,9 +15,10 @@ from jaxtyping import Array, Float
 from jaxwl._core.errors import InputError, check_choice, check_integer
 from jaxwl._device import packing
 from jaxwl._device.batch import Batch
-from jaxwl._device.executor import Job, Weights, run_members
+from jaxwl._device.executor import Job, Weights, compile_for, run_members
 from jaxwl._device.packing import Capacity
 from jaxwl._device.policy import Policy, current_policy
+from jaxwl._device.segments import computed_first
 from jaxwl._device.tensors import split_by_side
 from jaxwl._device.tree_batch import TreeBatch
 from jaxwl._device.tuples import as_batch, as_tuple
@@ -28,19 +29,20 @@ from jaxwl._models.dense import Dense
 from jaxwl._models.member import CertifiedMember, Member
 from jaxwl._models.mpnn import MPNN
 
+CUSTOM = "custom"  # the model of a user's own module
 # The least and the most of each integer setting.
 LIMITS = {"members": (1, 4096), "depth": (0, 64), "width": (1, 8192)}
 
 
 class Network:
-    """Its methods `rows` and `node_rows` are compiled, and pure functions of the weights and a batch."""
+    """`rows` is the compiled function of the weights and a batch, and `streamed(policy)` its form for long jobs."""
 
     def __init__(self, member: Any, members: int) -> None:
         self.member, self.members = member, members
         self.built_in = isinstance(member, Member)
         self.structure = member.structure if self.built_in else None
-        self.rows = jax.jit(self._rows)
-        self.node_rows = jax.jit(self._outputs, static_argnames="method")
+        self.rows = jax.jit(self._rows, static_argnames="method")
+        self.streamed = cache(lambda policy: compile_for(policy, self._rows, "method"))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return network_of, (self.member, self.members)
@@ -78,11 +80,13 @@ class Network:
         outputs = run_members(self.member, weights, self.members, together, batch, method)
         if not self.built_in and not method and outputs.shape[1:2] != batch.n_node.shape:  # type: ignore[union-attr]
             raise InputError(f"a member must return a row for each graph, not shape {outputs.shape[1:]}")
-        return jnp.moveaxis(outputs, 0, 1).reshape(outputs.shape[1], -1)
+        return computed_first(jnp.moveaxis(outputs, 0, 1)).reshape(outputs.shape[1], -1)
 
-    def _rows(self, weights: Weights, graphs: Any, stamp: Any = None) -> Float[Array, "graphs features"]:
-        if not isinstance(self.member, CertifiedMember):
-            return self._outputs(weights, graphs)
+    def _rows(
+        self, weights: Weights, graphs: Any, stamp: Any = None, method: str | None = None
+    ) -> Float[Array, "n features"]:
+        if method or not isinstance(self.member, CertifiedMember):
+            return self._outputs(weights, graphs, method)
         batch = as_batch(graphs)
         allowance = self.member.allowance(jax.lax.stop_gradient(batch)) * ALLOWANCE_UNIT
         tail = [stamp] * self.member.stamped + [allowance, signal_tag(signals_in(batch.nodes))]
@@ -112,12 +116,13 @@ class Network:
     def packed(self, graphs: GraphSet, policy: Policy, capacity: Capacity | None = None) -> list[Job]:
         """Plain batches in input order, all of `capacity` if it is given."""
 
-        def batch(start: int, stop: int, capacity: Capacity, side: int | None = None) -> Batch:
-            return packing.pack(graphs.slice(start, stop), capacity, policy, self.structure, side)
+        nodes = policy.batch_nodes * (self.member.batch_factor(graphs.signals) if self.built_in else 1)
+        limits = packing.usual_limits(graphs) if isinstance(self.member, CertifiedMember) else None
 
-        spans: Iterator[Any] = packing.split(
-            graphs, capacity or packing.usual_capacity(graphs, policy.batch_nodes)
-        )
+        def batch(start: int, stop: int, capacity: Capacity, side: int | None = None) -> Batch:
+            return packing.pack(graphs.slice(start, stop), capacity, policy, self.structure, limits, side)
+
+        spans: Iterator[Any] = packing.split(graphs, capacity or packing.usual_capacity(graphs, nodes))
         if isinstance(self.member, Dense) and capacity:
             spans = ((*span, int(graphs.sizes.max())) for span in spans)
         elif isinstance(self.member, Dense):
@@ -170,18 +175,23 @@ def member_settings(member: Any) -> dict[str, Any]:
     return {name: getattr(member, name) for name in names}
 
 
-def chosen_network(model: str | nn.Module, settings: dict[str, Any]) -> Network:
-    """The network of a model's name or module, and of settings that are None where they were not given."""
+def chosen_network(model: str | nn.Module, settings: dict[str, Any]) -> tuple[str, Network]:
+    """The name and network of a model or module, under settings that are None where they were not given."""
     given = {name: value for name, value in settings.items() if value is not None}
     for name in given.keys() & LIMITS.keys():
         given[name] = check_integer(name, given[name], minimum=LIMITS[name][0], maximum=LIMITS[name][1])
     if isinstance(model, nn.Module):
         if misplaced := given.keys() - {"members"}:
             raise InputError(f"set {min(misplaced)} on your module, not on the ensemble")
-        return network_of(model, given.get("members", 1))
-    member_class = MODELS[check_choice("model", model, MODELS)]
+        return CUSTOM, network_of(model, given.get("members", 1))
+    if check_choice("model", model, MODELS) == "certified" and "aggregation" in given:
+        if check_choice("aggregation", given["aggregation"], ("normalized", "local")) == "local":
+            model = "simplex"  # scalar members are too weak for local δW
+        else:
+            del given["aggregation"]
+    member_class = MODELS[model]
     known = {"members": member_class.default_members, **member_settings(member_class)}
     if unknown := given.keys() - known.keys():
         raise InputError(f"model {model!r} has no setting {min(unknown)!r}; it has {', '.join(known)}")
     members = (given := known | given).pop("members")
-    return network_of(member_class(**given), members)
+    return model, network_of(member_class(**given), members)

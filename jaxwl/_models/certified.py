@@ -14,13 +14,16 @@ from jaxwl._device.batch import Batch, Graphs, NodeValues
 from jaxwl._device.segments import (
     FIXED_POINT_BITS,
     exact_sums,
+    picked,
     reciprocal,
     rows_at,
     running_sums,
     segment_sums,
+    unit_sums,
 )
 from jaxwl._device.sorting import descending_order, sort_descending
 from jaxwl._device.tuples import as_batch
+from jaxwl._graphs import Signals
 from jaxwl._models.codes import hashed, spread
 from jaxwl._models.member import UNIT_ROUNDOFF, CertifiedMember, Uniform, matmul
 
@@ -38,6 +41,7 @@ _OWN_SHARES = (
     1,
     1,
 )  # of a node's attributes in its value: structure alone, a mix, or them alone
+_LONGEST_RAMP = 0.25
 _EXPONENT_BITS = 0x7F800000  # of a float32
 
 # The charges for rounding, in units of UNIT_ROUNDOFF. "Rounding" in docs/certificate.md derives them.
@@ -61,6 +65,10 @@ class Certified(CertifiedMember):
         """Any weights in these ranges are sound; `draw` picks tight ones."""
         shares = dict.fromkeys(("knee", "zigzag", "gate", "blend", "own", "hub"), Uniform((), 0, 1))
         return {**shares, "reach": Uniform((), 0, 0.5), "salt": Uniform((), 0, 2**20)}
+
+    @nn.nowrap
+    def batch_factor(self, signals: Signals) -> int:
+        return 2 if signals.labels else 1  # pooling by label needs no sort
 
     @nn.nowrap
     def draw(self, rng: np.random.Generator, members: int) -> dict[str, np.ndarray]:
@@ -137,14 +145,18 @@ class Certified(CertifiedMember):
             hub, reach = (jnp.where(self.weights["own"] == 1, 0.5, x) for x in (hub, reach))
         count, buckets = len(batch.sizes), self.width // PLACES
         bucket, spare = _label_buckets(jnp.asarray(batch.nodes["label"]), buckets)
-        axis, step = jnp.arange(PLACES)[None], reach * 0.5
-        side, ramp = 1 - 2 * (axis % 2), (axis - 1) // 2
+        slots, step = batch.graph * buckets + bucket, reach * 0.5
+        side, ramp = np.float32([[-1, 1, -1, 1]]), np.float32([[0, 0, 1, 1]])
         ramps = jnp.clip(side * (values - hub)[:, None] - ramp * step, 0, step)
+        ramps = _means(batch, ramps, slots, buckets, _LONGEST_RAMP)
+        shares = _means(
+            batch, jnp.ones(batch.node_count, jnp.float32), slots * PLACES + spare, buckets * PLACES, 1
+        )
+        shares = shares.reshape(-1, PLACES)
+        stems = (0.5 - reach) * _means(batch, jnp.ones((batch.node_count, 1), jnp.float32), slots, buckets, 1)
         # A member that reaches nowhere is the label histogram, and spends its ramps on telling labels apart.
-        places = jnp.where(axis == jnp.where(reach > 0, 0, spare)[:, None], 0.5 - reach, ramps)
-        terms = batch.masses()[:, None] * places
-        sums = exact_sums(terms, batch.graph * buckets + bucket, count * buckets, batch.node_count)
-        return jnp.pad(sums.reshape(count, -1), ((0, 0), (0, self.width % PLACES)))
+        places = jnp.where(reach > 0, jnp.concatenate([stems, ramps], axis=1), 0.5 * shares)
+        return jnp.pad(places.reshape(count, -1), ((0, 0), (0, self.width % PLACES)))
 
     @nn.nowrap
     def allowance(self, batch: Batch) -> Float[Array, " graphs"]:
@@ -161,10 +173,27 @@ class Certified(CertifiedMember):
 
 def _aggregate(batch: Batch, messages: Array) -> Float[Array, " nodes"]:
     """Σ_x α_u(x)·messages(x) at every node u."""
-    count, terms = batch.node_count, batch.masses() * messages
-    if "weight" not in batch.edges:
-        return exact_sums(terms, batch.receivers, count, count, batch.senders)
-    return exact_sums(batch.edges["weight"] * rows_at(terms, batch.senders), batch.receivers, count, count)
+    count, masses = batch.node_count, batch.masses()
+    if batch.uniform and "weight" not in batch.edges:
+        longest = batch.limits.degree if batch.limits else count
+        return masses * unit_sums(
+            jnp.broadcast_to(messages, count), batch.receivers, count, longest, batch.senders
+        )
+    terms = batch.edges.get("weight", 1) * rows_at(masses * messages, batch.senders)
+    return exact_sums(terms, batch.receivers, count, count)
+
+
+def _means(batch: Batch, values: Float[Array, "nodes ..."], slots: Array, each: int, largest: float) -> Array:
+    """Σ mass·value over the nodes in each slot, of which every graph has `each`. Values lie in [0, largest]."""
+    count, columns = len(batch.sizes) * each, range(1, values.ndim)
+    if not batch.uniform:
+        return exact_sums(
+            jax.lax.expand_dims(batch.masses(), columns) * values, slots, count, batch.node_count
+        )
+    sums = unit_sums(
+        values, slots, count, batch.limits.size if batch.limits else batch.node_count, None, largest
+    )
+    return jax.lax.expand_dims(jnp.repeat(batch.shares(), each), columns) * sums
 
 
 def _quantile_means(batch: Batch, values: Float[Array, " nodes"], bins: int) -> Float[Array, "graphs bins"]:
@@ -178,7 +207,10 @@ def _quantile_means(batch: Batch, values: Float[Array, " nodes"], bins: int) -> 
         ordered, ends = rows_at(values, order), running_sums(rows_at(batch.masses(), order), ranks) * bins
 
     # The function is `ordered[i]` up to `ends[i]` bins: a sum of steps, each as high as its drop.
-    following = jnp.where(ranks + 1 < lengths, jnp.roll(ordered, -1), 0)
+    own, zero = jnp.arange(batch.node_count), jnp.zeros(1, jnp.float32)
+    ordered, following = picked(
+        [ordered, zero], jnp.stack([own, jnp.where(ranks + 1 < lengths, own + 1, len(own))])
+    )
     slots = batch.graph * bins + jnp.clip(ends.astype(jnp.int32), 0, bins - 1)
     if not batch.uniform:  # rounding can leave the end of a tiny mass before its start
         slots = jax.lax.cummax(slots)
@@ -187,12 +219,11 @@ def _quantile_means(batch: Batch, values: Float[Array, " nodes"], bins: int) -> 
     inside = segment_sums(jnp.ones_like(slots), slots, count * bins)
     after = (jnp.cumsum(inside.reshape(count, bins), axis=1) + batch.starts[:-1, None]).reshape(-1)
     partial = exact_sums((ordered - following) * shares, rows_at(after, slots) - 1, *[batch.node_count] * 2)
-    table = jnp.concatenate([ordered, following + partial, jnp.zeros(1, jnp.float32)])
     beyond = after >= jnp.repeat(batch.starts[1:], bins)
     picks = jnp.where(
         inside > 0, batch.node_count + after - 1, jnp.where(beyond, 2 * batch.node_count, after)
     )
-    return rows_at(table, picks).reshape(count, bins)
+    return picked([ordered, following + partial, zero], picks).reshape(count, bins)
 
 
 def _label_buckets(labels: Int[Array, " n"], buckets: int) -> tuple[Int[Array, " n"], Int[Array, " n"]]:

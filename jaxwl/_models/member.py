@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, Shaped
 
 from jaxwl._core.errors import InputError
 from jaxwl._device.batch import Batch, Structure
-from jaxwl._graphs import GraphSet
+from jaxwl._graphs import GraphSet, Signals
 
 MAX_WEIGHTS = 2**29  # 2 GB
 UNIT_ROUNDOFF = 2.0**-24  # of float32
@@ -59,6 +59,11 @@ class Member(nn.Module):
     def working_floats(self, batch: Any) -> int:
         """About the size of one member's largest array, which decides how many run side by side."""
         raise NotImplementedError
+
+    @nn.nowrap
+    def batch_factor(self, signals: Signals) -> int:
+        """How many times the usual batch suits the model, if it keeps little in memory for each node."""
+        return 1
 
     @nn.nowrap
     def ranges(self) -> dict[str, Uniform]:

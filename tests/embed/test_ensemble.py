@@ -233,7 +233,7 @@ def test_features_match_1_wl_on_graph8c(data):
         ({"members": 0}, "members must be an integer of at least 1"),
         ({"width": 10**9}, "above the limit"),
         ({"model": "gin", "members": 4096, "width": 8192}, "weights are more than the limit"),
-        ({"aggregation": "sum"}, "has no setting 'aggregation'"),
+        ({"order": 2}, "has no setting 'order'"),
         ({"model": "gin", "aggregation": "max"}, "aggregation must be one of"),
     ],
 )
