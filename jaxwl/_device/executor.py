@@ -12,8 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Shaped
 
+from jaxwl._core.errors import InputError
 from jaxwl._core.threads import core_count, map_in_threads
 from jaxwl._device.policy import Policy
+from jaxwl._device.segments import computed_first
 
 Weights: TypeAlias = dict[str, Any]  # a member's Flax `params`, stacked along a first axis of members
 
@@ -30,17 +32,30 @@ class Job(NamedTuple):
 
 def run_members(
     member: nn.Module, weights: Weights, members: int, together: int, batch: Any, method: str | None = None
-) -> Shaped[Array, "members ..."]:
-    """The member's output under each set of weights. At most `together` run side by side, which bounds memory."""
+) -> Shaped[Array, "n features"]:
+    """The members' outputs side by side. At most `together` are vmapped at a time, which bounds memory."""
+    group = max(size for size in range(1, members + 1) if members % size == 0 and size <= max(together, 1))
 
-    def one(weights: Weights) -> Any:
-        return member.apply({"params": weights}, batch, method=method)
+    def run_group(weights: Weights) -> Array:
+        with jax.default_matmul_precision("highest"):  # else a custom module gets TF32 or bfloat16
+            outputs = jax.vmap(lambda one: member.apply({"params": one}, batch, method=method), axis_size=group)(weights)
+        if outputs.ndim < 2:
+            raise InputError("a member must return a row for each graph, not one number")
+        return computed_first(jnp.moveaxis(outputs, 0, 1)).reshape(outputs.shape[1], -1)
 
-    with jax.default_matmul_precision("highest"):  # else a custom module gets TF32 or bfloat16
-        if together >= members or not weights:
-            return jax.vmap(one, axis_size=members)(weights)
-        group = max(size for size in range(1, max(together, 1) + 1) if members % size == 0)
-        return jax.lax.map(one, weights, batch_size=group if group > 1 else None)
+    if group == members:
+        return run_group(weights)
+    run_group = jax.jit(run_group)  # traced once, for its shape and for the loop
+
+    def group_weights(index: Array | int) -> Weights:
+        return jax.tree.map(lambda stack: jax.lax.dynamic_slice_in_dim(stack, index * group, group), weights)
+
+    def fill(index: Array, rows: Array) -> Array:
+        return jax.lax.dynamic_update_index_in_dim(rows, run_group(group_weights(index)), index, 1)
+
+    shape = jax.eval_shape(run_group, group_weights(0))
+    rows = jnp.zeros((shape.shape[0], members // group, shape.shape[1]), shape.dtype)
+    return jax.lax.fori_loop(0, members // group, fill, rows).reshape(len(rows), -1)
 
 
 def compile_for(policy: Policy, function: Callable[..., Array], *static: str) -> Callable[..., Array]:

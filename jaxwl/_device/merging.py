@@ -1,5 +1,6 @@
 """Merging equal computation trees on the host, into `TreeBatch`es of few static shapes."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -14,13 +15,14 @@ from jaxwl._device.batch import Structure, Weighting
 from jaxwl._device.executor import Job
 from jaxwl._device.packing import Capacity, node_values, padded, round_up, split
 from jaxwl._device.policy import Policy
+from jaxwl._device.segments import LONG_SUM
 from jaxwl._device.tree_batch import Arcs, TreeBatch
 from jaxwl._graphs import GraphSet, offsets_of
 from jaxwl._graphs.labels import short_codes
 from jaxwl._graphs.refinement import Classes, graph_classes, group_multisets, refine, signal_classes
 
 _ARC_CHUNK, _POOL_CHUNK = 4, 8  # an atom's bonds fit in one chunk, and a molecule's trees in a few
-_PART = Capacity(nodes=2**16, arcs=2**21, graphs=2**12)  # larger parts merge more, and leave the cache
+_PART = Capacity(nodes=2**16, arcs=2**21, graphs=2**11)  # larger parts merge more, and leave the cache
 _LEAST_PART = 2**12  # nodes that repay a thread
 _LEAST_ROWS, _LEAST_GRAPHS = 1024, 64  # small inputs share a shape
 _HEADROOM = 1.1  # lets later parts fit the shape of the first
@@ -68,57 +70,73 @@ def _refined(graphs: GraphSet, merging: Merging, span: tuple[int, int, Capacity]
     return _Part(span[0], graphs, structure, levels, pools)
 
 
+class _Shape(NamedTuple):
+    """The static shape of a `TreeBatch`."""
+
+    long_sums: int
+    graphs: int
+    arc_chunks: int  # beyond the first of each row
+    pool_chunks: int
+    trees: tuple[int, ...]  # at each depth
+
+    @classmethod
+    def needed_by(cls, part: _Part) -> "_Shape":
+        arcs, pools = ([np.diff(x.offsets) for x in classes] for classes in (part.levels[1:], part.pools))
+        further = [
+            max((int((np.maximum(lengths - 1, 0) // chunk).sum()) for lengths in rows), default=0)
+            for rows, chunk in ((arcs, _ARC_CHUNK), (pools, _POOL_CHUNK))
+        ]
+        long_sums = any(lengths.max() > LONG_SUM for lengths in arcs + pools)
+        return cls(long_sums, len(part.graphs), further[0], further[1], tuple(level.size for level in part.levels))
+
+    def counts(self) -> np.ndarray:
+        return np.array([*self[:-1], *self.trees])
+
+    def rounded(self, headroom: float) -> "_Shape":
+        """Further chunks are only copied, so their steps are coarser than those of tables, which are cleared."""
+        chunks = [round_up(max(headroom * count, _LEAST_ROWS), 4) for count in (self.arc_chunks, self.pool_chunks)]
+        trees = tuple(_stepped(headroom * count, _LEAST_ROWS) for count in self.trees)
+        return _Shape(self.long_sums, _stepped(headroom * self.graphs, _LEAST_GRAPHS), chunks[0], chunks[1], trees)
+
+
+def _stepped(count: float, least: int) -> int:
+    """A multiple of `least`, and of a quarter of the power of two above `count`."""
+    step = max(round_up(count) // 4, least)
+    return step * math.ceil(count / step)
+
+
 def tree_jobs(graphs: GraphSet, merging: Merging, policy: Policy) -> Iterator[Job]:
     """Consecutive parts of `graphs`, as many as keep every core busy."""
     cores = min(core_count(), max(graphs.node_count // _LEAST_PART, 1))
-    parts = cores * -(-graphs.node_count // (cores * _PART.nodes))
+    parts = cores * math.ceil(max(graphs.node_count / _PART.nodes, len(graphs) / _PART.graphs) / cores)
     nodes = graphs.node_count // parts + min(int(graphs.sizes.max()), _PART.nodes // 8) + 1
-    spans = list(split(graphs, _PART._replace(nodes=nodes)))
-    shapes: list[np.ndarray] = []
+    spans = list(split(graphs, Capacity(nodes, _PART.arcs, 2 * _PART.graphs)))
+    shapes: list[_Shape] = []
     for part in map_in_threads(partial(_refined, graphs, merging), spans):
-        needs = _needs(part)
-        # A shape that fits is used again, unless it was made for a far larger part.
-        fitting = [
-            shape for shape in shapes if (needs <= shape).all() and shape.sum() <= 8 * _rounded(needs).sum()
-        ]
-        if not fitting:
-            shapes += (fitting := [_rounded(needs * (_HEADROOM if spans[1:] else 1))])
-        batch = partial(_tree_batch, part, fitting[0].tolist(), merging, policy)
-        yield Job(slice(part.start, part.start + len(part.graphs)), len(part.graphs), batch)
+        needed = _Shape.needed_by(part)
+        fresh = needed.rounded(_HEADROOM if spans[1:] else 1)
+        # An earlier shape is used again if it fits, unless it was made for a far larger part.
+        fitting = (x for x in shapes if (needed.counts() <= x.counts()).all() and x.trees[-1] <= 8 * fresh.trees[-1])
+        if (shape := next(fitting, fresh)) is fresh:
+            shapes.append(fresh)
+        count = len(part.graphs)
+        yield Job(slice(part.start, part.start + count), count, partial(_tree_batch, part, shape, merging, policy))
 
 
-def _needs(part: _Part) -> np.ndarray:
-    """Graphs, then the further chunks of layers and of pools, then the trees of each level."""
-    further = [
-        max((int((np.maximum(np.diff(x.offsets) - 1, 0) // length).sum()) for x in classes), default=0)
-        for classes, length in ((part.levels[1:], _ARC_CHUNK), (part.pools, _POOL_CHUNK))
-    ]
-    return np.array([len(part.graphs), *further, *(level.size for level in part.levels)])
-
-
-def _rounded(needs: np.ndarray) -> np.ndarray:
-    """Further chunks are only copied, so their steps are coarser than those of tables, which are cleared."""
-    graphs, *counts = needs.tolist()
-    rows = [round_up(max(count, _LEAST_ROWS), 4 if at < 2 else 2) for at, count in enumerate(counts)]
-    return np.array([round_up(max(graphs, _LEAST_GRAPHS)), *rows])
-
-
-def _tree_batch(part: _Part, shape: list[int], merging: Merging, policy: Policy) -> TreeBatch:
-    graphs, arc_chunks, pool_chunks, signals, *trees = shape
+def _tree_batch(part: _Part, shape: _Shape, merging: Merging, policy: Policy) -> TreeBatch:
+    layers = zip(part.levels[1:], shape.trees[1:], strict=True)
     return TreeBatch(
-        node_values(part.graphs, part.levels[0].first_rows, signals, part.structure),
+        node_values(part.graphs, part.levels[0].first_rows, shape.trees[0], part.structure),
         np.int32(part.levels[0].size),
-        [
-            _arcs(level, rows, arc_chunks, _ARC_CHUNK)
-            for level, rows in zip(part.levels[1:], trees, strict=True)
-        ],
+        [_arcs(level, rows, shape.arc_chunks, _ARC_CHUNK) for level, rows in layers],
         {
-            layer: (_arcs(pool, graphs, pool_chunks, _POOL_CHUNK), padded(pool.colors, graphs, np.int32))
+            layer: (_arcs(pool, shape.graphs, shape.pool_chunks, _POOL_CHUNK), padded(pool.colors, shape.graphs, np.int32))
             for layer, pool in zip(merging.pooled_layers, part.pools, strict=True)
         },
-        padded(part.graphs.sizes, graphs, np.int32),
+        padded(part.graphs.sizes, shape.graphs, np.int32),
         policy,
         round_up(merging.width),
+        bool(shape.long_sums),
     )
 
 

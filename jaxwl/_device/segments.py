@@ -14,7 +14,7 @@ Arrays = TypeVar("Arrays")
 
 FIXED_POINT_BITS = 30  # an int32 then holds any sum below 2
 _UNIT_BITS = 23  # an int32 then holds the sum of 255 terms in [0, 1]
-_LONG_SUM = 4096  # a running float32 sum of more terms drifts
+LONG_SUM = 4096  # a running float32 sum of more terms drifts
 
 
 def rows_at(table: Shaped[ArrayLike, "..."], positions: Int[ArrayLike, "..."]) -> Array:
@@ -167,7 +167,7 @@ def accurate_sums(
 ) -> Float[Array, "count width"]:
     """Sums of terms of any size. Where a segment is long, a second pass adds what the first one lost."""
     rough = segment_sums(terms, segments, count)
-    if len(terms) <= _LONG_SUM:
+    if len(terms) <= LONG_SUM:
         return rough
     lengths = segment_sums(jnp.ones(len(terms), jnp.int32), segments, count)
 
@@ -176,7 +176,7 @@ def accurate_sums(
         # XLA would fold an addition into the running sum, and lose the correction.
         return rough - segment_sums(means - terms, segments, count)
 
-    return jax.lax.cond(lengths.max() > _LONG_SUM, corrected, lambda rough: rough, rough)
+    return jax.lax.cond(lengths.max() > LONG_SUM, corrected, lambda rough: rough, rough)
 
 
 def running_sums(terms: Float[Array, " n"], ranks: Int[Array, " n"]) -> Float[Array, " n"]:

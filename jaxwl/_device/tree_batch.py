@@ -4,6 +4,7 @@ A layer maps the rows of the one before to its own along given arcs. A plain bat
 layer has the same rows and arcs. Loops here cover only the real rows, so padding costs no arithmetic.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -35,7 +36,7 @@ class Arcs(NamedTuple):
     weights: Any  # float32 (chunks, length)
     labels: Any  # int32 (chunks, length), or None
 
-    def sums(self, table: Array, message: Message, start: Array, rows: int) -> Float[Array, "rows width"]:
+    def sums(self, table: Array, message: Message, start: Array, rows: int, long: bool) -> Float[Array, "rows width"]:
         """Σ weight·message(source, label) for `rows` targets from `start`."""
 
         def chunk_sums(first: Array, count: int) -> Array:
@@ -51,6 +52,8 @@ class Arcs(NamedTuple):
 
         def add(index: Array, total: Array) -> Array:
             owners = _window(self.owners, first + index * step, step) - start
+            if not long:
+                return total.at[owners].add(chunk_sums(first + index * step, step), mode="drop", wrap_negative_indices=False)
             # Summing each step apart keeps long sums accurate. XLA would fold an addition into one running sum.
             return total - segment_sums(-chunk_sums(first + index * step, step), owners, rows)
 
@@ -75,6 +78,7 @@ class TreeBatch:
     sizes: Any
     policy: Policy = field(metadata={"static": True})
     width: int = field(metadata={"static": True})  # of a row, which sets the size of a block
+    long_sums: bool = field(metadata={"static": True})
 
     @property
     def row_count(self) -> int:
@@ -83,7 +87,7 @@ class TreeBatch:
 
     def _tabulate(self, block_at: Callable[[Array, int], Tables], count: Array, rows: int) -> Tables:
         """Tables of `rows` rows. The first `count` are computed a block at a time, which stays in the cache."""
-        block = min(max(self.policy.block_floats // self.width, _BLOCK_ROWS), rows // _LEAST_BLOCKS)
+        block = math.gcd(max(self.policy.block_floats // self.width, _BLOCK_ROWS), rows // _LEAST_BLOCKS)
         compute = jax.jit(
             lambda start: block_at(start, block)
         )  # traced once, for its shapes and for the loop
@@ -119,7 +123,7 @@ class TreeBatch:
         def block_at(start: Array, rows: int) -> Tables:
             parents, degrees = _window((arcs.parents, arcs.degrees), start, rows)
             return update(
-                rows_at(states[0], parents), arcs.sums(states[-1], message, start, rows), degrees[:, None]
+                rows_at(states[0], parents), arcs.sums(states[-1], message, start, rows, self.long_sums), degrees[:, None]
             )
 
         return self._tabulate(block_at, arcs.count, len(arcs.parents))
@@ -127,7 +131,7 @@ class TreeBatch:
     def mean(self, layer: int, values: Float[Array, "trees width"]) -> Float[Array, "graphs width"]:
         arcs, distribution = self.pools[layer]
         means = self._tabulate(
-            lambda *span: arcs.sums(values, lambda x, _: x, *span), arcs.count, len(arcs.parents)
+            lambda *span: arcs.sums(values, lambda x, _: x, *span, self.long_sums), arcs.count, len(arcs.parents)
         )
         return rows_at(means, distribution)
 

@@ -18,7 +18,6 @@ from jaxwl._device.batch import Batch
 from jaxwl._device.executor import Job, Weights, compile_for, run_members
 from jaxwl._device.packing import Capacity
 from jaxwl._device.policy import Policy, current_policy
-from jaxwl._device.segments import computed_first
 from jaxwl._device.tensors import split_by_side
 from jaxwl._device.tree_batch import TreeBatch
 from jaxwl._device.tuples import as_batch, as_tuple
@@ -77,10 +76,10 @@ class Network:
             together = batch.policy.vmap_floats // self.member.working_floats(batch)
         else:
             batch, together = _for_custom_module(graphs), self.members
-        outputs = run_members(self.member, weights, self.members, together, batch, method)
-        if not self.built_in and not method and outputs.shape[1:2] != batch.n_node.shape:  # type: ignore[union-attr]
-            raise InputError(f"a member must return a row for each graph, not shape {outputs.shape[1:]}")
-        return computed_first(jnp.moveaxis(outputs, 0, 1)).reshape(outputs.shape[1], -1)
+        rows = run_members(self.member, weights, self.members, together, batch, method)
+        if not self.built_in and not method and len(rows) != len(batch.n_node):  # type: ignore[union-attr]
+            raise InputError(f"a member must return a row for each graph, not {len(rows)} rows")
+        return rows
 
     def _rows(
         self, weights: Weights, graphs: Any, stamp: Any = None, method: str | None = None

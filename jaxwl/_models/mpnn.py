@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxwl._device.batch import Batch, Graphs, NodeValues, States, Weighting
+from jaxwl._device.segments import computed_first
 from jaxwl._device.tree_batch import TreeBatch
 from jaxwl._device.tuples import as_batch
 from jaxwl._models.member import Member
@@ -100,4 +101,4 @@ class MPNN(Member):
             for index, (_, shown) in enumerate(self._levels(batch))
             if shown is not None
         ]
-        return self.finish(jnp.concatenate(means, axis=1), jnp.asarray(batch.sizes, jnp.float32)[:, None])
+        return self.finish(computed_first(jnp.concatenate(means, axis=1)), jnp.asarray(batch.sizes, jnp.float32)[:, None])
