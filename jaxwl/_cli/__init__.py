@@ -15,6 +15,8 @@ from jaxwl._cli.info import info
 from jaxwl._cli.map import map_graphs
 from jaxwl._cli.neighbors import neighbors
 from jaxwl._cli.output import note, printable
+from jaxwl._cli.predict import predict
+from jaxwl._cli.train import train
 from jaxwl._core.errors import InputError, showing_remarks
 from jaxwl._core.interrupts import prompt_interrupts
 
@@ -22,6 +24,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(demo)
 app.command()(info)
 app.command()(embed)
+app.command()(train)
+app.command()(predict)
 app.command()(evaluate)
 app.command()(distance)
 app.command()(neighbors)

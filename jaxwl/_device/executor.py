@@ -36,9 +36,15 @@ def run_members(
     """The members' outputs side by side. At most `together` are vmapped at a time, which bounds memory."""
     group = max(size for size in range(1, members + 1) if members % size == 0 and size <= max(together, 1))
 
+    def run_one(weights: Weights) -> Any:
+        return member.apply({"params": weights}, batch, method=method)
+
     def run_group(weights: Weights) -> Array:
         with jax.default_matmul_precision("highest"):  # else a custom module gets TF32 or bfloat16
-            outputs = jax.vmap(lambda one: member.apply({"params": one}, batch, method=method), axis_size=group)(weights)
+            if group > 1:
+                outputs = jax.vmap(run_one, axis_size=group)(weights)
+            else:  # `vmap` would turn each update of a slice into a slower scatter
+                outputs = run_one(jax.tree.map(lambda stack: stack[0], weights))[None]
         if outputs.ndim < 2:
             raise InputError("a member must return a row for each graph, not one number")
         return computed_first(jnp.moveaxis(outputs, 0, 1)).reshape(outputs.shape[1], -1)

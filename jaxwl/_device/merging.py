@@ -22,7 +22,8 @@ from jaxwl._graphs.labels import short_codes
 from jaxwl._graphs.refinement import Classes, graph_classes, group_multisets, refine, signal_classes
 
 _ARC_CHUNK, _POOL_CHUNK = 4, 8  # an atom's bonds fit in one chunk, and a molecule's trees in a few
-_PART = Capacity(nodes=2**16, arcs=2**21, graphs=2**11)  # larger parts merge more, and leave the cache
+_PART_NODES, _PART_ARCS = 2**16, 2**21  # larger parts merge more, and leave the cache
+_ROW_FLOATS = 2**23  # in the result of a part, since larger arrays fault their pages in at every call
 _LEAST_PART = 2**12  # nodes that repay a thread
 _LEAST_ROWS, _LEAST_GRAPHS = 1024, 64  # small inputs share a shape
 _HEADROOM = 1.1  # lets later parts fit the shape of the first
@@ -87,16 +88,22 @@ class _Shape(NamedTuple):
             for rows, chunk in ((arcs, _ARC_CHUNK), (pools, _POOL_CHUNK))
         ]
         long_sums = any(lengths.max() > LONG_SUM for lengths in arcs + pools)
-        return cls(long_sums, len(part.graphs), further[0], further[1], tuple(level.size for level in part.levels))
+        return cls(
+            long_sums, len(part.graphs), further[0], further[1], tuple(level.size for level in part.levels)
+        )
 
     def counts(self) -> np.ndarray:
         return np.array([*self[:-1], *self.trees])
 
     def rounded(self, headroom: float) -> "_Shape":
         """Further chunks are only copied, so their steps are coarser than those of tables, which are cleared."""
-        chunks = [round_up(max(headroom * count, _LEAST_ROWS), 4) for count in (self.arc_chunks, self.pool_chunks)]
+        chunks = [
+            round_up(max(headroom * count, _LEAST_ROWS), 4) for count in (self.arc_chunks, self.pool_chunks)
+        ]
         trees = tuple(_stepped(headroom * count, _LEAST_ROWS) for count in self.trees)
-        return _Shape(self.long_sums, _stepped(headroom * self.graphs, _LEAST_GRAPHS), chunks[0], chunks[1], trees)
+        return _Shape(
+            self.long_sums, _stepped(headroom * self.graphs, _LEAST_GRAPHS), chunks[0], chunks[1], trees
+        )
 
 
 def _stepped(count: float, least: int) -> int:
@@ -105,22 +112,27 @@ def _stepped(count: float, least: int) -> int:
     return step * math.ceil(count / step)
 
 
-def tree_jobs(graphs: GraphSet, merging: Merging, policy: Policy) -> Iterator[Job]:
+def tree_jobs(graphs: GraphSet, merging: Merging, members: int, policy: Policy) -> Iterator[Job]:
     """Consecutive parts of `graphs`, as many as keep every core busy."""
     cores = min(core_count(), max(graphs.node_count // _LEAST_PART, 1))
-    parts = cores * math.ceil(max(graphs.node_count / _PART.nodes, len(graphs) / _PART.graphs) / cores)
-    nodes = graphs.node_count // parts + min(int(graphs.sizes.max()), _PART.nodes // 8) + 1
-    spans = list(split(graphs, Capacity(nodes, _PART.arcs, 2 * _PART.graphs)))
+    most_graphs = max(_ROW_FLOATS // (members * merging.width * len(merging.pooled_layers)), 1)
+    parts = cores * math.ceil(max(graphs.node_count / _PART_NODES, len(graphs) / most_graphs) / cores)
+    nodes = graphs.node_count // parts + min(int(graphs.sizes.max()), _PART_NODES // 8) + 1
+    spans = list(split(graphs, Capacity(nodes, _PART_ARCS, 2 * most_graphs)))
     shapes: list[_Shape] = []
     for part in map_in_threads(partial(_refined, graphs, merging), spans):
         needed = _Shape.needed_by(part)
         fresh = needed.rounded(_HEADROOM if spans[1:] else 1)
         # An earlier shape is used again if it fits, unless it was made for a far larger part.
-        fitting = (x for x in shapes if (needed.counts() <= x.counts()).all() and x.trees[-1] <= 8 * fresh.trees[-1])
+        fitting = (
+            x for x in shapes if (needed.counts() <= x.counts()).all() and x.trees[-1] <= 8 * fresh.trees[-1]
+        )
         if (shape := next(fitting, fresh)) is fresh:
             shapes.append(fresh)
         count = len(part.graphs)
-        yield Job(slice(part.start, part.start + count), count, partial(_tree_batch, part, shape, merging, policy))
+        yield Job(
+            slice(part.start, part.start + count), count, partial(_tree_batch, part, shape, merging, policy)
+        )
 
 
 def _tree_batch(part: _Part, shape: _Shape, merging: Merging, policy: Policy) -> TreeBatch:
@@ -130,7 +142,10 @@ def _tree_batch(part: _Part, shape: _Shape, merging: Merging, policy: Policy) ->
         np.int32(part.levels[0].size),
         [_arcs(level, rows, shape.arc_chunks, _ARC_CHUNK) for level, rows in layers],
         {
-            layer: (_arcs(pool, shape.graphs, shape.pool_chunks, _POOL_CHUNK), padded(pool.colors, shape.graphs, np.int32))
+            layer: (
+                _arcs(pool, shape.graphs, shape.pool_chunks, _POOL_CHUNK),
+                padded(pool.colors, shape.graphs, np.int32),
+            )
             for layer, pool in zip(merging.pooled_layers, part.pools, strict=True)
         },
         padded(part.graphs.sizes, shape.graphs, np.int32),

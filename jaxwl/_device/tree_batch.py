@@ -36,7 +36,9 @@ class Arcs(NamedTuple):
     weights: Any  # float32 (chunks, length)
     labels: Any  # int32 (chunks, length), or None
 
-    def sums(self, table: Array, message: Message, start: Array, rows: int, long: bool) -> Float[Array, "rows width"]:
+    def sums(
+        self, table: Array, message: Message, start: Array, rows: int, long: bool
+    ) -> Float[Array, "rows width"]:
         """Σ weight·message(source, label) for `rows` targets from `start`."""
 
         def chunk_sums(first: Array, count: int) -> Array:
@@ -53,7 +55,9 @@ class Arcs(NamedTuple):
         def add(index: Array, total: Array) -> Array:
             owners = _window(self.owners, first + index * step, step) - start
             if not long:
-                return total.at[owners].add(chunk_sums(first + index * step, step), mode="drop", wrap_negative_indices=False)
+                return total.at[owners].add(
+                    chunk_sums(first + index * step, step), mode="drop", wrap_negative_indices=False
+                )
             # Summing each step apart keeps long sums accurate. XLA would fold an addition into one running sum.
             return total - segment_sums(-chunk_sums(first + index * step, step), owners, rows)
 
@@ -123,7 +127,9 @@ class TreeBatch:
         def block_at(start: Array, rows: int) -> Tables:
             parents, degrees = _window((arcs.parents, arcs.degrees), start, rows)
             return update(
-                rows_at(states[0], parents), arcs.sums(states[-1], message, start, rows, self.long_sums), degrees[:, None]
+                rows_at(states[0], parents),
+                arcs.sums(states[-1], message, start, rows, self.long_sums),
+                degrees[:, None],
             )
 
         return self._tabulate(block_at, arcs.count, len(arcs.parents))
@@ -131,7 +137,9 @@ class TreeBatch:
     def mean(self, layer: int, values: Float[Array, "trees width"]) -> Float[Array, "graphs width"]:
         arcs, distribution = self.pools[layer]
         means = self._tabulate(
-            lambda *span: arcs.sums(values, lambda x, _: x, *span, self.long_sums), arcs.count, len(arcs.parents)
+            lambda *span: arcs.sums(values, lambda x, _: x, *span, self.long_sums),
+            arcs.count,
+            len(arcs.parents),
         )
         return rows_at(means, distribution)
 

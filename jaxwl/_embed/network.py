@@ -29,6 +29,7 @@ from jaxwl._models.member import CertifiedMember, Member
 from jaxwl._models.mpnn import MPNN
 
 CUSTOM = "custom"  # the model of a user's own module
+_SORTING_FLOATS = 256  # a node; below it, reordering graphs takes longer than the trees that it saves
 # The least and the most of each integer setting.
 LIMITS = {"members": (1, 4096), "depth": (0, 64), "width": (1, 8192)}
 
@@ -99,18 +100,17 @@ class Network:
     def jobs(self, graphs: GraphSet, policy: Policy) -> Iterable[Job]:
         """The fastest way through `graphs`, in any order."""
         member = self.member
-        if isinstance(member, Dense):  # graphs of like size share a batch
-            order = np.argsort(-graphs.sizes, kind="stable")
-            return [
-                job._replace(positions=order[job.positions])
-                for job in self.packed(graphs.take(order), policy)
-            ]
+        if isinstance(member, Dense):
+            return _by_size(graphs, partial(self.packed, policy=policy))
         worthwhile = isinstance(member, MPNN) and self.members * member.width >= policy.merging_floats
         if not worthwhile or packing.TINY.holds(graphs):
             return self.packed(graphs, policy)
         from jaxwl._device.merging import tree_jobs  # it loads Numba, which takes a while
 
-        return tree_jobs(graphs, member, policy)
+        merged = partial(tree_jobs, merging=member, members=self.members, policy=policy)
+        # A neighbour that weighs 1/n makes trees equal only among graphs of one size.
+        sorting_pays = member.weighting == "mass" and self.members * member.width >= _SORTING_FLOATS
+        return _by_size(graphs, merged) if sorting_pays else merged(graphs)
 
     def packed(self, graphs: GraphSet, policy: Policy, capacity: Capacity | None = None) -> list[Job]:
         """Plain batches in input order, all of `capacity` if it is given."""
@@ -136,6 +136,14 @@ class Network:
             np.arange(2), np.arange(2), np.zeros(1, np.int32), labels=labels, attributes=attributes
         )
         return self.packed(loop, current_policy())[0].batch()
+
+
+def _by_size(graphs: GraphSet, jobs: Callable[[GraphSet], Iterable[Job]]) -> Iterable[Job]:
+    """Jobs in which graphs of like size share a batch."""
+    order = np.argsort(-graphs.sizes, kind="stable")
+    found = jobs(graphs.take(order) if len(graphs) > 1 else graphs)
+    placed = (job._replace(positions=order[job.positions]) for job in found)
+    return list(placed) if isinstance(found, list) else placed
 
 
 def signals_in(nodes: Any) -> Signals:

@@ -101,4 +101,6 @@ class MPNN(Member):
             for index, (_, shown) in enumerate(self._levels(batch))
             if shown is not None
         ]
-        return self.finish(computed_first(jnp.concatenate(means, axis=1)), jnp.asarray(batch.sizes, jnp.float32)[:, None])
+        return self.finish(
+            computed_first(jnp.concatenate(means, axis=1)), jnp.asarray(batch.sizes, jnp.float32)[:, None]
+        )

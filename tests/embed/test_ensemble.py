@@ -146,7 +146,7 @@ def test_trees_across_blocks_and_parts(monkeypatch):
     graphs = jaxwl.as_graphs(graphs)
     graphs = graphs._replace(edges={"label": (graphs.senders + graphs.receivers) % 3})
     ensemble = Ensemble("features", members=2, width=8, depth=2)
-    monkeypatch.setattr(merging, "_PART", merging._PART._replace(nodes=4096))
+    monkeypatch.setattr(merging, "_PART_NODES", 4096)
     rows = ensemble.embed(graphs)
     assert_close(rows, applied(ensemble, graphs), 1e-3)
     assert np.abs(rows - ensemble.embed(graphs._replace(edges=None))).max() > 0.1
