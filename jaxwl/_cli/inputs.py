@@ -5,12 +5,14 @@ def command(path: InputPath, *, inputs: "ReadOptions") -> None:
     graphs = load(path, inputs)
 """
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from jaxwl._cli.groups import option_group
 from jaxwl._cli.output import note
+from jaxwl._core.errors import InputError
 
 if TYPE_CHECKING:
     from jaxwl._core.storage import PathLike
@@ -20,7 +22,10 @@ if TYPE_CHECKING:
 # Text and not a Path, since it may be tu:NAME.
 InputPath = Annotated[str, typer.Argument(help="A graph file, a folder, a zip archive, or tu:NAME.")]
 
-_SHOWN_NAMES = 8
+_FORMATS = (
+    "Where the name does not tell: tu, ogb, graph6, graphml, gexf, gml, pajek, json, sdf, mtx, numpy, matlab, "
+    "smiles, records, adjacency, matrix or edges."
+)
 
 
 def _option(name: str, kind: Any, default: Any, about: str, flag: str | None = None) -> tuple[str, Any]:
@@ -29,22 +34,32 @@ def _option(name: str, kind: Any, default: Any, about: str, flag: str | None = N
 
 
 _OPTIONS = (
-    _option("signals", str, "auto", "auto (labels, or else attributes), labels, attributes, both or none."),
+    _option(
+        "signals", str, "auto", "auto (labels, or else attributes), all, labels, attributes, both or none."
+    ),
     _option("label", list[str] | None, None, "The node value to use as a label. Repeat it for several."),
     _option("attributes", list[str] | None, None, "A node value to use as an attribute. Repeatable."),
-    _option("attribute_scale", float, 1.0, "A factor for all attributes; 1 apart is wholly different."),
+    _option(
+        "attribute_scale", str, "1", "A factor for all attributes, or auto; 1 apart is wholly different."
+    ),
     _option("mass", str | None, None, "The node value that holds masses, which sum to 1 in a graph."),
-    _option("weight", str | None, None, "The edge value or column that holds weights from 0 to 1."),
+    _option("weight", str | None, None, "The edge value or column of weights, if it is not called weight."),
+    _option("weight_scale", float, 1.0, "A factor for all edge weights."),
+    _option("no_weight", bool, False, "Ignore edge weights."),
     _option("edge_label", list[str] | None, None, "The edge value or column to use as a label. Repeatable."),
-    _option("target", list[str] | None, None, "The column or graph value to predict."),
+    _option("target", list[str] | None, None, "The column or graph value to predict. Repeatable, or all."),
     _option("symmetrize", bool, False, "Treat the arcs of a directed graph as undirected edges."),
     _option("id_column", str | None, None, "The column that names each graph in a table."),
     _option("smiles_column", str | None, None, "The column of molecules, if it is not called smiles."),
     _option("skip_invalid", bool, False, "Leave out the rows of a SMILES table that are no molecule."),
-    _option("columns", str | None, None, "Names for a table without a header, such as graph,source,target."),
     _option(
-        "format", str | None, None, "tu, ogb, graph6, edges, smiles, graphml, gml or json.", "--input-format"
+        "columns", str | None, None, "Names for the first columns of a table, such as graph,source,target."
     ),
+    _option(
+        "separator", str | None, None, "tab, semicolon, comma, bar or space, where a table leaves it open."
+    ),
+    _option("decimal_comma", bool, False, "Read 0,5 in a table as 0.5."),
+    _option("format", str | None, None, _FORMATS, "--input-format"),
 )
 
 
@@ -54,8 +69,12 @@ def _read_options(given: dict[str, Any]) -> "ReadOptions":
     for name, value in given.items():
         if isinstance(value, list):
             given[name] = value[0] if len(value) == 1 else tuple(value) or None
-    if given["columns"] is not None:
-        given["columns"] = tuple(given["columns"].split(","))
+    if given.pop("no_weight"):
+        if given["weight"] is not None or given["weight_scale"] != 1:
+            raise InputError("--no-weight leaves no weights for --weight or --weight-scale")
+        given["weight"] = False
+    with suppress(ValueError):  # ReadOptions refuses any word but auto
+        given["attribute_scale"] = float(given["attribute_scale"])
     return ReadOptions(**given)
 
 
@@ -76,7 +95,4 @@ def summarize(path: "PathLike", count: int, sample: "GraphSet", report: "Report"
     extras = {"node masses": sample.masses, "edge weights": sample.weights, "edge labels": sample.edge_labels}
     used = [str(sample.signals), *(name for name, array in extras.items() if array is not None)]
     facts = [f"{count:,} graph{'s' * (count != 1)} ({report.format})", "using " + ", ".join(used)]
-    if unused := list(report.unused):
-        more = f" and {len(unused) - _SHOWN_NAMES} more" * (len(unused) > _SHOWN_NAMES)
-        facts.append("not using " + ", ".join(unused[:_SHOWN_NAMES]) + more)
-    note(f"{path}: " + "; ".join(facts + report.remarks))
+    note(f"{path}: " + "; ".join(facts + report.unused_remarks() + report.remarks + report.left_out))

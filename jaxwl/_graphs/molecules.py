@@ -70,6 +70,17 @@ def is_molecule(item: object) -> bool:
     return hasattr(type(item), "GetAtomWithIdx")
 
 
+def is_smiles(text: str) -> bool:
+    """Whether `text` has the syntax of SMILES. Without RDKit, nothing has."""
+    if not (text and text.isascii() and len(text) <= MAX_SMILES and find_spec("rdkit")):
+        return False
+    from rdkit import rdBase
+
+    Chem, parsing, *_ = _toolkit()
+    with rdBase.BlockLogs():
+        return Chem.MolFromSmiles(text, parsing) is not None
+
+
 def from_molecules(
     items: Sequence[Molecule], fields: Fields, place: Place, *, skip_invalid: bool = False
 ) -> GraphSet:

@@ -114,6 +114,8 @@ def read(
     id_column: str | None = None,
     smiles_column: str | None = None,
     columns: Sequence[str] | None = None,
+    separator: str | None = None,
+    decimal_comma: bool = False,
     skip_invalid: bool = False,
     symmetrize: bool = False,
     attribute_scale: float | Literal["auto"] = 1.0,
@@ -128,10 +130,13 @@ def read(
         signals: "auto" loads the file's node labels, or else its attributes. The other choices are "all",
             "labels", "attributes", "both" and "none". Edge labels are loaded unless it is "none".
         format: such as "edges" or "smiles", where the file's name does not tell.
-        target: the column, graph value or part of a data set that holds the targets.
+        target: the column, graph value or part of a data set that holds the targets. "all" takes every
+            column of numbers in a table of molecules.
         id_column: the column that names each graph, in an edge table or a SMILES table.
         smiles_column: the column of molecules, if it is not called "smiles".
-        columns: names for the columns of a table that has no header.
+        columns: names for the first columns of a table, or those in its header that hold the edges.
+        separator: "tab", "semicolon", "comma", "bar" or "space", where a table leaves it open.
+        decimal_comma: read 0,5 in a table as 0.5.
         skip_invalid: leave out the rows of a SMILES table that are no molecule, with their targets.
         label, attributes, mass, weight, edge_label, symmetrize, attribute_scale, weight_scale: as in `as_graphs`.
 

@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 
 # Options that say what a graph is. Others, such as `target` and `skip_invalid`, hold for one file only.
 _MEANING = frozenset(vars(DEFAULTS)) - {"remembered"}
-_LAYOUT = ("format", "columns", "smiles_column")  # a later file may or may not be laid out alike
+_LAYOUT = ("format", "columns", "smiles_column", "separator", "decimal_comma")  # a later file may differ
 _NAMES = ("label", "attributes", "mass", "weight", "edge_label")
 _COMMON_LABELS = 64  # how many label codes are kept
 _SAMPLED_LABELS = 4096
@@ -99,9 +99,7 @@ class Recipe:
         """`apply` for a file that may be larger than memory, a chunk at a time."""
 
         def started(options: ReadOptions) -> Iterator[GraphSet]:
-            chunks = (
-                replace(chunk, options=options) for chunk in read_chunks(path, options, report or Report())
-            )
+            chunks = (replace(chunk, options=options) for chunk in read_chunks(path, options, report))
             return chain([next(chunks)], chunks)
 
         return (self._checked(chunk, name) for chunk in self._laid_out(started, fields))

@@ -58,7 +58,8 @@ def embed_stream(
     [[0, 1, 2], [3, 4]]
     """
     size = check_integer("batch_size", batch_size, minimum=1)
-    shards, chosen = source.shards_of(graphs, _read_options(options), Report(), size), _or_default(ensemble)
+    shards = source.shards_of(graphs, _read_options(options), Report(warn=True), size)
+    chosen = _or_default(ensemble)
 
     def batches() -> Iterator[EmbeddedBatch]:
         with connected(scheduler) as client:
@@ -98,6 +99,7 @@ def write_embeddings(
     check_shard_output(path, folder, shard_format)
     inputs = _read_options(options) if overwrite else resuming_options(folder, _read_options(options))
     job = EmbeddingJob(path, inputs, shard_size, scheduler, progress)
+    job.report.warn = True
     return job.to_folder(_or_default(ensemble), folder, shard_format, overwrite=overwrite)
 
 

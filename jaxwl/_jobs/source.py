@@ -70,7 +70,7 @@ def _runs(items: Iterator[Any], options: ReadOptions) -> Iterator[tuple[GraphSet
             continue
         for are_paths, group in groupby(run, is_path):
             if are_paths:
-                chunks = chain.from_iterable(read_chunks(path, options, Report()) for path in group)
+                chunks = chain.from_iterable(read_chunks(path, options) for path in group)
             else:
                 chunks = chain([from_items(list(group), options, count)])
             for graphs in chunks:

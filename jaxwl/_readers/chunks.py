@@ -22,11 +22,6 @@ def chunk_bounds(costs: np.ndarray, budget: int) -> np.ndarray:
     return np.append(starts, len(costs))
 
 
-def shifted(place: Place, first: int) -> Place:
-    """`place` for a chunk that starts at position `first`."""
-    return lambda position: place(first + position)
-
-
 def through(place: Place, positions: np.ndarray) -> Place:
     """`place` for a chunk whose items lie at `positions`."""
     return lambda position: place(int(positions[position]))

@@ -6,11 +6,9 @@ import zipfile
 import zlib
 from pathlib import Path
 
-import platformdirs
-
 from jaxwl._core.errors import InputError
 from jaxwl._readers.files import list_files
-from jaxwl._readers.formats import DATA_SETS
+from jaxwl._readers.tu import is_indicator
 
 TU_URL = "https://www.chrsmrrs.com/graphkerneldatasets"
 _TIMEOUT_SECONDS = 30
@@ -20,6 +18,9 @@ def fetch_tu(name: str) -> Path:
     """The zip of the set `name`. JAXWL_TU_URL names a mirror, and JAXWL_TU_CACHE another cache folder."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}", name):
         raise InputError(f"tu:{name}: is not the name of a TU data set, such as tu:MUTAG")
+
+    import platformdirs
+
     folder = Path(os.environ.get("JAXWL_TU_CACHE") or platformdirs.user_cache_path("jaxwl") / "tu")
     if (path := folder / f"{name}.zip").exists():
         return path
@@ -32,9 +33,9 @@ def fetch_tu(name: str) -> Path:
     def download(url: str, temporary: str, _: object) -> None:
         # The sets have no published checksums. Pooch keeps the file only if this check passes.
         pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)(url, temporary, None)
-        files = list_files(Path(temporary), archive=True)
+        files = list_files(Path(temporary), Path(temporary))
         with zipfile.ZipFile(temporary) as archive:
-            if archive.testzip() or not any(file.name.endswith(DATA_SETS["tu"]) for file in files):
+            if archive.testzip() or not any(map(is_indicator, files)):
                 raise zipfile.BadZipFile
 
     logger = pooch.get_logger()

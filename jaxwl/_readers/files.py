@@ -9,42 +9,47 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from functools import cached_property
+from itertools import islice
+from pathlib import Path, PurePath, PurePosixPath
 from typing import IO, Any
 
 from jaxwl._core.errors import InputError
 
 BLOCK_CHARACTERS = 1 << 20
 MAX_LINE = 1 << 27
+MAX_DOCUMENT = 1 << 29  # parsed, a document takes some 20 times as much memory
 # Real graph data shrinks 3 to 30 times; deflate can reach 1,000.
 MAX_EXPANSION = 200
 _ALWAYS_UNPACKED = 1 << 26
+_LINES_CHARACTERS = 1 << 12
 _PROBED_BYTES = 1 << 19
 
 
-@dataclass(frozen=True)
+@dataclass
 class File:
     """A file on disk, or the `member` of a zip archive."""
 
     path: Path
     member: str | None = None
     archive: zipfile.ZipFile | None = None  # shared by the members, and closed when the last is dropped
+    probed: bool = False
 
     def __str__(self) -> str:
         return str(self.path if self.member is None else f"{self.path}/{PurePosixPath(self.member)}")
 
-    @property
+    @cached_property
     def name(self) -> str:
         """The name in lower case, without folders and `.gz`."""
         return PurePosixPath(self.member or self.path.name).name.lower().removesuffix(".gz")
 
-    @property
+    @cached_property
     def suffix(self) -> str:
         return PurePosixPath(self.name).suffix
 
     @property
-    def folder(self) -> PurePosixPath:
-        return PurePosixPath(str(self)).parent
+    def folder(self) -> PurePath:
+        return (self.path if self.member is None else self.path / self.member.lstrip("/")).parent
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -62,21 +67,22 @@ class File:
                     raise InputError(
                         f"{self}: is encrypted or unusually compressed; unpack the archive first"
                     )
-                stream, packed_size = stack.enter_context(self.archive.open(entry)), entry.compress_size
+                stream, packed_size = stack.enter_context(_member(self.archive, entry)), entry.compress_size
             if str(self).lower().endswith((".gz", ".graphmlz")):
                 # Unpacking is far quicker than parsing, so a look ahead refuses most bombs before any is parsed.
                 probe, buffer = _GuardedGzip(self, stream, packed_size), bytearray(1 << 16)
-                while stream.tell() < _PROBED_BYTES and probe.readinto(buffer):
+                while not self.probed and stream.tell() < _PROBED_BYTES and probe.readinto(buffer):
                     pass
                 stream.seek(0)
+                self.probed = True
                 stream = io.BufferedReader(_GuardedGzip(self, stream, packed_size))
             yield stream
 
-    def blocks(self) -> Iterator[tuple[int, str]]:
+    def blocks(self, size: int | None = None) -> Iterator[tuple[int, str]]:
         """Runs of whole lines, each ended by LF, with the number of the first."""
         with self.open() as stream, io.TextIOWrapper(stream, "utf-8-sig") as text:
             line = 1
-            while block := text.read(BLOCK_CHARACTERS):
+            while block := text.read(size or BLOCK_CHARACTERS):
                 block += text.readline(MAX_LINE)
                 if not block.endswith("\n"):
                     if len(block) >= MAX_LINE:
@@ -88,6 +94,24 @@ class File:
                 yield line, block
                 line += block.count("\n")
 
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """The lines that are not blank, with their numbers."""
+        for first, block in self.blocks(_LINES_CHARACTERS):
+            yield from (entry for entry in enumerate(block.split("\n"), first) if entry[1].strip())
+
+    def content(self) -> bytes:
+        with self.open() as stream:
+            blocks = list(islice(iter(lambda: stream.read(1 << 20), b""), (MAX_DOCUMENT >> 20) + 1))
+        if sum(map(len, blocks)) > MAX_DOCUMENT:
+            raise InputError(
+                f"{self}: is over this format's limit of {MAX_DOCUMENT >> 20} MB; use an edge list"
+            )
+        return b"".join(blocks)
+
+    def text(self) -> str:
+        with _named_errors(self):
+            return io.TextIOWrapper(io.BytesIO(self.content()), "utf-8-sig").read()
+
 
 @contextmanager
 def _named_errors(place: object) -> Iterator[None]:
@@ -97,6 +121,13 @@ def _named_errors(place: object) -> Iterator[None]:
         raise InputError(f"{place}: cannot be unpacked, and may be cut short ({error})") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{place}: is not UTF-8 text; save it with that encoding") from error
+
+
+def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
+    try:
+        return archive.open(entry)
+    except (OSError, ValueError, OverflowError) as error:  # a damaged offset or name
+        raise zipfile.BadZipFile(error) from error
 
 
 class _GuardedGzip(io.RawIOBase):
@@ -124,8 +155,11 @@ def _check_expansion(place: object, packed: int, unpacked: int) -> None:
         )
 
 
-def list_files(path: Path, *, archive: bool = False) -> list[File]:
-    """The file at `path`, or those in that folder or zip archive, in natural order (2 before 10)."""
+def list_files(path: Path, archive: Path | IO[bytes] | None = None) -> list[File]:
+    """The file at `path`, or those in that folder or zip archive, in natural order (2 before 10).
+
+    `archive` is the content of a zip archive whose name does not tell. Its members keep their order.
+    """
     if path.is_dir():
         files = []
         for folder, folders, names in os.walk(path, onerror=_raise):
@@ -133,8 +167,8 @@ def list_files(path: Path, *, archive: bool = False) -> list[File]:
             files += [File(Path(folder, name)) for name in names if _visible(name)]
     elif archive or path.suffix.lower() == ".zip":
         with _named_errors(path):
-            opened = zipfile.ZipFile(path)
-        members = [member for member in opened.infolist() if not member.is_dir()]
+            opened = zipfile.ZipFile(archive or path)
+        members = [member for member in opened.infolist() if member.filename[-1:] not in "/"]
         _check_expansion(path, path.stat().st_size, sum(member.file_size for member in members))
         names = [member.filename for member in members]
         files = [File(path, name, opened) for name in names if all(map(_visible, PurePosixPath(name).parts))]
@@ -142,7 +176,7 @@ def list_files(path: Path, *, archive: bool = False) -> list[File]:
         if path.stat() and not path.is_file():
             raise InputError(f"{path}: is not a regular file; save the graphs to a file first")
         return [File(path)]
-    return sorted(files, key=_natural_key)
+    return files if archive else sorted(files, key=_natural_key)
 
 
 def _raise(error: OSError) -> None:

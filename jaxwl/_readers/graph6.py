@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxwl._core.errors import InputError
 from jaxwl._graphs import GraphSet, Places, build_graphs, offsets_of, ranges
-from jaxwl._graphs.build import Place, check_size
+from jaxwl._graphs.build import Place, check_size, shifted
 from jaxwl._readers import chunks
 from jaxwl._readers.cells import shown
 from jaxwl._readers.files import File
@@ -47,7 +47,7 @@ def read_graph6(file: File, options: ReadOptions, report: Report) -> Iterator[Gr
         for start, stop in pairwise(chunks.chunk_bounds(sizes, chunks.CHUNK_NODES).tolist()):
             part = slice(start, stop)
             yield _decode(
-                digits, sparse[part], sizes[part], starts[part], lengths[part], chunks.shifted(place, start)
+                digits, sparse[part], sizes[part], starts[part], lengths[part], shifted(place, start)
             )
 
 

@@ -1,5 +1,6 @@
 """The TUDataset text format: NAME_A.txt, NAME_graph_indicator.txt and optional parts."""
 
+import os
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -7,31 +8,45 @@ import numpy as np
 
 from jaxwl._core.errors import InputError
 from jaxwl._graphs import GraphSet, Places, build_graphs, offsets_of, ranges
-from jaxwl._graphs.build import check_size
+from jaxwl._graphs.build import check_size, shifted
+from jaxwl._graphs.fields import listed
 from jaxwl._readers import chunks
 from jaxwl._readers.files import File
-from jaxwl._readers.formats import DATA_SETS
-from jaxwl._readers.numbers import Rows
 from jaxwl._readers.options import ReadOptions, Report
-from jaxwl._readers.parts import Parts
+from jaxwl._readers.parts import Parts, Rows
 
-INDICATOR = DATA_SETS["tu"]
+INDICATOR = "_graph_indicator.txt"
+
+
+def is_indicator(file: File) -> bool:
+    return file.name.endswith(INDICATOR)
+
+
+def refuse_lone_edges(files: list[File]) -> None:
+    names = set(map(str, files))
+    for name in sorted(name for name in names if name.endswith("_A.txt")):
+        siblings = [f"{name[:-5]}{part}.txt" for part in ("graph_indicator", "graph_labels", "node_labels")]
+        if any(map(os.path.exists, siblings)) or names.intersection(siblings):
+            raise InputError(
+                f"{name}: is one part of a TU data set; name a folder that also has NAME{INDICATOR}, "
+                "or pass --input-format edges (format='edges') to read it as one graph"
+            )
 
 
 def read_tu(files: list[File], options: ReadOptions, report: Report) -> Iterator[GraphSet]:
-    parts = _find_parts(files)
+    parts = _find_parts(files, options)
     defaults = parts.first_of("node_labels"), parts.first_of("node_attributes"), parts.first_of("edge_labels")
     target = options.target or parts.first_of("graph_labels", "graph_attributes")
-    node_values, edge_values = parts.values(options, report, defaults, "a", "graph_indicator", target)
+    node_values, edge_values = parts.values(report, defaults, "a", "graph_indicator", target)
     indicator, adjacency = parts.rows("graph_indicator", "integer", 1), parts.rows("A", "integer", 2)
     ids, sizes, order = _graphs_of_nodes(indicator)
     if not len(ids):
         return
     targets = parts.targets(target, int(ids[-1]), real=target == "graph_attributes")
     if empty := (int(ids[-1]) if targets is None else len(targets)) - len(ids):
-        report.remarks.append(f"left out {empty:,} graph id{'s' * (empty > 1)} without nodes")
+        report.left_out.append(f"left out {empty:,} graph id{'s' * (empty > 1)} without nodes")
 
-    report.total = len(ids)
+    report.total, report.target_names = len(ids), listed(target)
     offsets = offsets_of(sizes)
     total = int(offsets[-1])
     bounds = chunks.chunk_bounds(sizes, chunks.CHUNK_NODES if order is None else total)
@@ -50,7 +65,7 @@ def read_tu(files: list[File], options: ReadOptions, report: Report) -> Iterator
             rows = node_values.get("attributes") or node_values.get("masses") or indicator
             places = Places(
                 chunks.through(lambda graph: f"{parts.place}, graph {graph}", ids[start:stop]),
-                chunks.shifted(rows.place, first) if order is None else chunks.through(rows.place, order),
+                shifted(rows.place, first) if order is None else chunks.through(rows.place, order),
                 chunks.through(adjacency.place, lines),
             )
             yield build_graphs(
@@ -59,17 +74,15 @@ def read_tu(files: list[File], options: ReadOptions, report: Report) -> Iterator
                 ends[:, 0],
                 targets=None if targets is None else targets[ids[start:stop] - 1],
                 ids=ids[start:stop],
-                target_names=(str(target),) if target else (),
-                symmetrize=options.symmetrize,
-                attribute_scale=options.attribute_scale,
+                fields=options,
                 places=places,
                 **nodes,
                 **edges,
             )
 
 
-def _find_parts(files: list[File]) -> Parts:
-    found = [file for file in files if file.name.endswith(INDICATOR)]
+def _find_parts(files: list[File], options: ReadOptions) -> Parts:
+    found = list(filter(is_indicator, files))
     # PyTorch Geometric keeps a second, filtered copy in raw_cleaned/.
     found = [file for file in found if file.folder.name != "raw_cleaned"] or found
     if len(found) > 1:
@@ -77,7 +90,7 @@ def _find_parts(files: list[File]) -> Parts:
     prefix, folder = found[0].name.removesuffix(INDICATOR) + "_", found[0].folder
     own = [file for file in files if file.folder == folder and file.suffix == ".txt"]
     named = {file.name[len(prefix) : -4]: file for file in own if file.name.startswith(prefix)}
-    return Parts(str(folder), named)
+    return Parts(str(folder), named, options)
 
 
 def _graphs_of_nodes(indicator: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:

@@ -31,7 +31,12 @@ def renamed(*names):
         "A small graph,\nsource,target\n" + TEXT,
         "sep=,\nsource,target\n" + TEXT,
         "# one, two; three\n% four\n" + TEXT.replace("\n", "\n\n# more\n") + ",\n",
-        TEXT.replace("\n", " # an edge\n"),
+        TEXT.replace(",", " ").replace("\n", " # an edge\n"),
+        "#source,target\n" + TEXT,
+        "#0 4\n" + TEXT.replace(",", " ") + "%1 4\n",
+        "protein1 protein2 combined_score\n" + TEXT.replace(",", " ").replace("\n", " 900\n"),
+        "from,to\n" + renamed("#a", "% b", "c # d", "#", "1999 12"),
+        "from to\n" + renamed("#a", "%b", "c#d", "e", "f").replace(",", " "),
         TEXT.replace("\n", ",\n"),
         TEXT.rstrip(),
         TEXT + TEXT + lines((v, u) for u, v in PAW.edges),
@@ -95,12 +100,14 @@ def test_options_settle_what_the_file_leaves_open(tmp_path, header, options):
     [
         "0 1 0.25\n1 2 1\n",
         "source;Weight;target\n0;.25;1\n1;1;2\n",
-        "0 1 {'weight': 0.25, 'kind': 'a b'}\n1 2 {'weight': 1}\n",
+        "0 1 {'weight': np.float64(0.25), 'day': date(2020, 1, 1)}\n1 2 {'weight': 1}\n",
     ],
 )
-def test_weights_are_used_when_named(tmp_path, text):
+def test_weights_are_used_unless_ignored(tmp_path, text):
     path = write(tmp_path / "graph.edges", text)
-    assert read(path).weights is None
+    assert read(path, weight=False).weights is None
+    assert read(path, weight_scale=2).weights.max() == 2
+    assert read(path).weights.tolist() == [0.25, 0.25, 1, 1]
     assert read(path, weight="weight").weights.tolist() == [0.25, 0.25, 1, 1]
 
 
@@ -124,8 +131,9 @@ def test_edge_labels(tmp_path):
         (TEXT + "7,\n", {}, "line 6: '' is not one node id"),
         (TEXT + "7,8,9\n", {}, "line 6: expected 2 values"),
         (TEXT + '"7,8\n', {}, "line 6: a quote is misplaced"),
-        (TEXT + "#N/A,5\n", {}, "line 6: .* spreadsheet's error"),
-        ("from,to\n#tag,ann\nann,#tag\n", {}, "line 3: .* line 2 starts alike"),
+        (TEXT + "#N/A,5\n", {}, "line 6: '#N/A' is not one node id"),
+        ("ann bo\n#tag ann\nann cy\n", {}, "line 2: may be no comment"),
+        (TEXT + "4,5 # an edge\n", {}, "line 6: '5 # an edge' is not one node id"),
         ("graph,u,v\n1,0,1\nNaN,1,2\n", {}, "line 3: the graph id is blank"),
         (TEXT + "Total,5\n", {}, "line 6: 'Total' is text"),
         ("u,v\n" + TEXT + "u,v\n" + TEXT, {}, "line 7: repeats the header"),
@@ -133,14 +141,14 @@ def test_edge_labels(tmp_path):
         ("Graph 1\n" + TEXT.replace(",", " "), {}, "line 1: 'Graph' is text"),
         ("The paw graph\n" + TEXT.replace(",", " "), {}, "line 1: .* start a title with #"),
         ("5,5\n" + TEXT, {}, "line 1: .* counts of nodes and edges"),
-        ("person,friend\nann,bob\nbob,cyd\n", {}, "line 1: .* an edge or a heading"),
+        ("person,friend\nann,bob\nbob,cyd\n", {}, "line 1: .* an edge or a header"),
         ("compound,y\nCCO,1\nc1ccccc1,0\n", {}, "column 1 looks like SMILES"),
-        ("name,score\na,0.5\nb,0.7\n", {}, "column 2 holds fractions"),
-        ("0 1 0,5\n1 2 0,5\n", {}, "not one node id"),
-        ("0,1,1\n1,0,1\n1,1,0\n", {}, "3 columns and no header"),
-        ("%%MatrixMarket matrix\n3 3 1\n1 2 0.5\n", {}, "Matrix Market"),
-        ("u;v;w\n0;1;0,5\n", {"weight": "w"}, "line 2: the weight '0,5' is not a number"),
-        ("u,v,w\n0,1,3\n", {"weight": "w"}, r"line 2: .* outside \[0, 1\]; rescale"),
+        ("a,0.5\nb,0.7\n", {}, "column 2 holds fractions"),
+        ("0 1 0,5\n1 2 0,5\n", {}, "separated in two ways"),
+        ("0,1,1\n1,2,1\n1,3,0\n", {}, "3 columns and no header"),
+        ("%%MatrixMarket matrix\n3 3 1\n1 2 0.5\n", {"format": "edges"}, "--input-format mtx"),
+        ("u;v;w\n0;1;0,5\n", {"weight": "w"}, "line 2: the weight '0,5' is not a plain number"),
+        ("u,v,weight\n0,1,3.5\n", {}, r"line 2: .* outside \[0, 1\]"),
         ("u,v,w\n0,1,1\n0,1,.5\n", {"weight": "w"}, "line 3: .* conflicting weights"),
         ("u,v,w\n0,1,1\n", {"weight": "cost"}, "has no column 'cost'"),
         ("graph,u,v,y\n1,0,1,a\n1,1,2,b\n", {"target": "y"}, "line 3: .* another target on line 2"),

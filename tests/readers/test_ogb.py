@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from jaxwl import InputError
+from jaxwl._readers import ReadOptions, Report, read_column
 from tests.files import assert_same, lines, random_graphs, read, write
 
 GRAPHS = random_graphs(3)
@@ -53,3 +54,18 @@ def test_real_features_are_attributes_and_blank_rows_are_missing_targets(tmp_pat
 def test_errors(tmp_path, changes, message):
     with pytest.raises(InputError, match=message):
         read(write_ogb(tmp_path, changes))
+
+
+def test_labels_with_spaces_and_the_sets_own_split(tmp_path):
+    write_ogb(tmp_path, {"graph-label": "get name\nrun\nset name\n" * 2})
+    assert read(tmp_path).targets.tolist() == ["get name", "run", "set name"] * 2
+    for role, positions in {"train": [0, 2, 5], "valid": [1], "test": [3, 4]}.items():
+        write(tmp_path / "split" / "scaffold" / f"{role}.csv.gz", lines(positions))
+    roles = read_column(tmp_path, "split", ReadOptions(), Report())
+    assert roles.tolist() == ["train", "valid", "train", "test", "test", "train"]
+
+
+def test_the_binary_layout_is_named(tmp_path):
+    write(tmp_path / "raw" / "data.npz", b"")
+    with pytest.raises(InputError, match="OGB's binary layout"):
+        read(tmp_path)

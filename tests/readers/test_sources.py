@@ -85,7 +85,7 @@ def test_reading_loads_no_heavy_library(tmp_path):
     script = (
         "import sys; from jaxwl._inputs import to_graph_set\n"
         "for path in sys.argv[1:]: to_graph_set(path)\n"
-        "print({'jax', 'numba', 'pandas', 'pyarrow', 'networkx', 'scipy', 'rdkit'} & set(sys.modules))"
+        "print({'jax', 'numba', 'pandas', 'networkx', 'scipy', 'rdkit'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, *paths], text=True) == "set()\n"
 

@@ -110,7 +110,7 @@ def test_graph_ids_without_nodes_are_left_out_and_counted(tmp_path):
     write_tu(tmp_path, SMALL | {"graph_indicator": "1\n1\n3\n3\n", "graph_labels": "10\n20\n30\n40\n"})
     graphs = read_graphs(tmp_path, ReadOptions(), report := Report())
     assert (graphs.ids.tolist(), graphs.targets.tolist()) == ([1, 3], [10, 30])
-    assert report.remarks == ["left out 2 graph ids without nodes"]
+    assert report.left_out == ["left out 2 graph ids without nodes"]
 
 
 def test_signals(tmp_path):
@@ -140,7 +140,7 @@ def test_signals(tmp_path):
         ({"A": "1, 2\n2, 3\n"}, r"line 2: .* another graph"),
         ({"A": "1, 2\n3, 99999999999999999999999\n"}, r"line 2: .* not a whole number"),
         ({"A": "1, 2\n3\n"}, r"line 2: expected 2 values"),
-        ({"A": "1, 2\n3, \n, 4\n"}, r"line 2: '' is not a whole number"),
+        ({"A": "1, 2\n3, \n"}, r"line 2: '' is not a whole number"),
         ({"A": "source, target\n1, 2\n"}, r"line 1: 'source' is not"),
         ({"A": "1, 2\n".encode("utf-16")}, "not UTF-8"),
         ({"A": None}, "has no part named 'A'"),
