@@ -1,6 +1,7 @@
 """`jaxwl info`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,26 +11,33 @@ from jaxwl._cli.inputs import summarize, with_input_options
 from jaxwl._cli.output import printable
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from jaxwl._readers import ReadOptions
 
 Facts = Iterator[tuple[str, Any]]
 
 _SHOWN_CLASSES = 10
+_PLAIN_FACTS = (
+    "kind",
+    "format_version",
+    "complete",
+    "metric",
+    "aggregation",
+    "depth",
+    "bound_only",
+    "fingerprint",
+)
 
 
 @with_input_options
 def info(
-    path: Annotated[str | None, typer.Argument(help="Graphs, or an .npz file that jaxwl wrote.")] = None,
+    path: Annotated[str | None, typer.Argument(help="Graphs, or a file or folder that jaxwl wrote.")] = None,
     *,
     inputs: "ReadOptions",
 ) -> None:
     """Describe a data set or a stored file. Without a path, show the versions and the devices."""
-    if path is None:
-        facts = _installation()
-    elif Path(path).suffix.lower() == ".npz":
-        facts = _stored_file(path)
-    else:
-        facts = _data_set(path, inputs)
+    facts = _installation() if path is None else _stored(Path(path).expanduser()) or _data_set(path, inputs)
     for name, value in list(facts):
         print(printable(f"{name:<15} {value}"))
 
@@ -50,18 +58,57 @@ def _installation() -> Facts:
     yield "devices", f"{jax.local_device_count()} x {jax.local_devices()[0].device_kind}"
 
 
-def _stored_file(path: str) -> Facts:
+def _stored(path: Path) -> Facts | None:
+    """The facts of an ensemble, model, index, file of rows or distances, or folder of shards, if it is one."""
+    from zipfile import BadZipFile, ZipFile
+
+    from jaxwl._core.shard_folder import read_manifest
     from jaxwl._core.storage import load_record
+
+    if manifest := read_manifest(path):
+        return _record(path, manifest, {})
+    is_record = path.suffix.lower() == ".npz"  # a damaged one is refused as such
+    with suppress(BadZipFile, OSError, ValueError, NotImplementedError), ZipFile(path) as archive:
+        is_record = "header.npy" in archive.namelist()
+    return _record(path, *load_record(path, None)) if is_record else None
+
+
+def _record(path: Path, header: dict[str, Any], arrays: Mapping[str, "np.ndarray"]) -> Facts:
+    from jaxwl._core.storage import naming_file
     from jaxwl._graphs import Signals
 
-    header, arrays = load_record(path, None)
-    yield from ((name.replace("_", " "), header[name]) for name in ("kind", "format_version"))
-    yield from header.get("settings", {}).items()
-    if "signals" in header:
-        yield "signals", Signals(*header["signals"])
-    if "embeddings" in arrays:
-        yield "rows", "{:,} x {:,}".format(*arrays["embeddings"].shape)
-        yield "fingerprint", header["fingerprint"]
+    with naming_file(path):
+        header = header.get("ensemble", {}) | header
+        facts = {name: header[name] for name in _PLAIN_FACTS if name in header} | header.get("settings", {})
+        yield from ((name.replace("_", " "), value) for name, value in facts.items())
+        if header.get("signals"):
+            yield "signals", Signals(*header["signals"])
+        options = header.get("options") or (header.get("inputs") or {}).get("options", {})
+        if chosen := [f"{name}={x!r}" for name, x in options.items() if x != _default(name)]:
+            yield "input options", ", ".join(chosen)
+        if "targets" in header:
+            yield "targets", ", ".join(map(str, header["targets"]))
+        if "counts" in header:
+            yield "rows", f"{sum(header['counts']):,} in {len(header['counts']):,} shards"
+        if "shape" in header:
+            yield "distances", " x ".join(f"{count:,}" for count in header["shape"])
+        for name, array in arrays.items():
+            if name in ("embeddings", "distances"):
+                yield name.replace("embeddings", "rows"), " x ".join(f"{count:,}" for count in array.shape)
+            elif name.endswith("node_offsets"):
+                yield "graphs", f"{array.size - 1:,}"
+            elif name.endswith("classes") and array.size:
+                yield (
+                    "classes",
+                    ", ".join(map(str, array.ravel()[:_SHOWN_CLASSES]))
+                    + ", ..." * (array.size > _SHOWN_CLASSES),
+                )
+
+
+def _default(option: str) -> object:
+    from jaxwl._readers import ReadOptions
+
+    return getattr(ReadOptions, option, None)
 
 
 def _data_set(path: str, inputs: "ReadOptions") -> Facts:
@@ -95,9 +142,11 @@ def _data_set(path: str, inputs: "ReadOptions") -> Facts:
     yield "self-loops", f"{loops:,}"
     yield "signals", f"{graphs.signals}" + f" ({len(labels):,} distinct labels)" * bool(labels)
     yield "targets", _describe_targets(np.concatenate(targets)) if targets else "none"
+    if graphs.target_names:
+        yield "target names", ", ".join(graphs.target_names)
 
 
-def _describe_targets(targets: Any) -> str:
+def _describe_targets(targets: "np.ndarray") -> str:
     import numpy as np
 
     if targets.dtype.kind == "f":

@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from typing import Any
 
 import numpy as np
@@ -19,51 +19,59 @@ from jaxwl._readers.documents import graph_place, parsing
 from jaxwl._readers.edge_layout import named_ends
 from jaxwl._readers.files import File, list_files
 from jaxwl._readers.options import ReadOptions, Report
-from jaxwl._readers.table import SAMPLE_ROWS, Table
+from jaxwl._readers.table import SAMPLE_ROWS, Row, Table
 
 _WIDEST_EDGE_LIST = 4  # source, target, weight and time
+_NUMBER_SHARE = 0.7  # of the cells; a few others are faults that the reader will name
 _ENTRIES_IN_CHUNK = 1 << 22
 
 
-def _margins(table: Table) -> tuple[int, int] | None:
-    """The rows and columns of names around a square of numbers, if the sample fits one."""
-    rows = [row.cells for row in table.sample]
-    numbered = len(rows) != len(rows[0]) and rows[0] == list(map(str, range(len(rows[0]))))  # by pandas
-    for top, left in ((0, 0), (1, 1), (1, 0), (0, 1))[numbered:]:
-        body, size = [row[left:] for row in rows[top:]], len(rows[-1]) - left
-        square = len(body) == size > 1 or size > len(body) > SAMPLE_ROWS // 2
-        numbers = square and all(len(row) == size and all(map(cells.is_number, row[:99])) for row in body)
-        if numbers and (not top * left or [row[0] for row in rows[1:]] == rows[0][-size:][: len(body)]):
-            return top, left
-    return None
+def _square(table: Table) -> tuple[Row | None, bool, list[list[str]]] | None:
+    """The header, whether rows have names, and the entries of the sample, if it fits a square matrix."""
+    rows = list(dropwhile(lambda row: len(row.cells) == 1, table.sample))  # below any title
+    if len(rows) < 2:
+        return None
+    first, width = rows[0].cells, len(rows[-1].cells)
+    names = set(first[1 - width :])
+    named = len(names) == width - 1 and {row.cells[0] for row in rows[1:]} <= names
+    named = named and not (len(first) == width and cells.is_number(first[0]))
+    numbered = len(rows) != width and first == list(map(str, range(width)))  # by pandas
+    header = named or numbered or not any(map(cells.is_number, first))
+    body = [row.cells[named:] for row in rows[header:]]
+    numbers = sum(cells.is_number(cell.replace(",", ".")) for row in body for cell in row[:SAMPLE_ROWS])
+    square = len(body) == width - named > 1 or width - named > len(body) > SAMPLE_ROWS // 2
+    if not square or numbers < _NUMBER_SHARE * len(body) * min(width - named, SAMPLE_ROWS):
+        return None
+    return rows[0] if header else None, named, body
 
 
 def has_matrix(table: Table) -> bool:
     """A small square must also be symmetric or have a zero diagonal, or it could be a list of edges."""
-    if table.options.columns or not (margins := _margins(table)):
+    if table.options.columns or not (found := _square(table)):
         return False
-    top, left = margins
-    body = [row.cells[left:] for row in table.sample[top:]]
-    if top * left or len(body[0]) < 3 or named_ends(table.sample[0].cells):
-        return bool(top * left)
-    square = np.array(body, float) if len(body[0]) <= _WIDEST_EDGE_LIST else np.zeros((1, 1))
-    return bool((square == square.T).all() or not square.diagonal().any())
+    header, named, body = found
+    if named or len(body) < 3 or (header and named_ends(header.cells)):
+        return named
+    mirrored = body == list(map(list, zip(*body, strict=False)))
+    hollow = all(row[at:] and cells.typed(row[at]) == 0 for at, row in enumerate(body))
+    return len(body) > _WIDEST_EDGE_LIST or mirrored or hollow
 
 
 def read_matrix_table(table: Table, report: Report) -> Iterator[GraphSet]:
     table.options.refuse(table.file, "a matrix", but=("weight",))
-    top, left = _margins(table) or (0, 0)
-    width = len(table.sample[-1].cells)
-    table.header = table.sample[0] if top else None
-    names, blocks = table.sample[0].cells[left - width :], []
-    for lines, columns in table.batches(width, "string" if left else "float64"):
+    table.header, named, _ = _square(table) or (None, False, [])
+    width, blocks, names = len(table.sample[-1].cells), [], []
+    for lines, columns in table.batches(width, "string" if named else "float64"):
         place = chunks.through(table.place, lines)
-        if top * left and (found := columns[0].to_pylist()) != names[sum(map(len, blocks)) :][: len(lines)]:
-            raise InputError(
-                f"{place(0)}: the rows from {cells.shown(found[0])} are not named as the columns are"
-            )
-        blocks.append(np.stack([cells.reals(column, place, "entry") for column in columns[left:]], axis=1))
-    yield from_matrices([np.concatenate(blocks)], table.options, graph_place(table.file, 1))
+        names += columns[0].to_pylist() if named else []
+        blocks.append(np.stack([cells.reals(column, place, "entry") for column in columns[named:]], axis=1))
+    matrix = np.concatenate(blocks)
+    if table.header and named:
+        positions = {name: at for at, name in enumerate(table.header.cells[1 - width :])}
+        if sorted(positions) != sorted(names):
+            raise InputError(f"{table.file}: its rows and its columns do not have the same names")
+        matrix = matrix[:, [positions[name] for name in names]]
+    yield from_matrices([matrix], table.options, graph_place(table.file, 1))
 
 
 def read_matrix_market(file: File, options: ReadOptions, report: Report) -> Iterator[GraphSet]:

@@ -89,11 +89,18 @@ def test_graph2vec_features_are_labels():
         ("a.edgelist", "node1 node2\nnode3 node4\n", [4]),
         ("a.csv", "0,1,0.5\n1,2,0.5\n2,0,0.25\n", [3]),
         ("a.txt", "a b c\na 0 1 0\nb 1 0 1\nc 0 1 0\n", [3]),
+        ("a.csv", "A title\n,c,a,b\na,0,0,1\nb,1,1,0\nc,0,0,1\n", [3]),
         ("a.gml", 'graph [ node [ id 0 x NaN y 1E+20 ] node [ id 1 x -inf label "1e5" ] ]', [2]),
     ],
 )
 def test_other_dialects(tmp_path, name, text, sizes):
     assert read(write(tmp_path / name, text)).sizes.tolist() == sizes
+
+
+@pytest.mark.parametrize("corner", ["", "n/a", "#DIV/0!", '"0,5"'])
+def test_a_faulty_entry_does_not_turn_a_row_into_names(tmp_path, corner):
+    with pytest.raises(jaxwl.InputError, match="line 1: the entry"):
+        read(write(tmp_path / "a.csv", f"{corner},0.5,0,0\n0.5,0,1,0\n0,1,0,1\n0,0,1,0\n"))
 
 
 def test_graphml_keys_without_names_and_for_all(tmp_path):
