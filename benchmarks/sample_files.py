@@ -7,11 +7,14 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import cycle, islice
 from pathlib import Path
+from typing import ClassVar
 
 import networkx as nx
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.parquet
+import scipy.io
 
 # More than a shard holds, so that no shard saves work by meeting a graph twice.
 DISTINCT = 20_000
@@ -36,6 +39,16 @@ def write_large_graph(folder: Path, nodes: int, edges: int) -> Path:
 
 class Molecules:
     """Random trees of 15 to 35 labelled nodes, each with two more edges. A file repeats them to fill its count."""
+
+    WRITERS: ClassVar[dict[str, Callable[[nx.Graph, Path], object]]] = {
+        "graphml": nx.write_graphml,
+        "gexf": nx.write_gexf,
+        "gml": nx.write_gml,
+        "net": nx.write_pajek,
+        "edges": lambda graph, path: nx.write_edgelist(graph, path, data=False),
+        "mtx": lambda graph, path: scipy.io.mmwrite(path, nx.to_scipy_sparse_array(graph)),
+        "csv": lambda graph, path: np.savetxt(path, nx.to_numpy_array(graph), "%d", ","),
+    }
 
     def __init__(self, distinct: int = DISTINCT) -> None:
         rng = np.random.default_rng(0)
@@ -105,14 +118,58 @@ class Molecules:
         records = (nx.node_link_data(graph, edges="edges") for graph in self._graphs)
         return _write_lines(folder / "graphs.jsonl", (json.dumps(x).encode() + b"\n" for x in records), count)
 
-    def graphml(self, folder: Path, count: int) -> Path:
-        for position, graph in enumerate(self._graphs[:count]):
-            nx.write_graphml(graph, folder / f"{position}.graphml")
-        return folder
+    def edge_parquet(self, folder: Path, count: int) -> Path:
+        return _write_parquet(folder, pyarrow.csv.read_csv(self.edge_table(folder, count)))
 
-    def gml(self, folder: Path, count: int) -> Path:
+    def json_collection(self, folder: Path, count: int) -> Path:
+        lists = islice(cycle([edges.tolist() for edges in self.edges]), count)
+        (path := folder / "graphs.json").write_text(json.dumps(dict(enumerate(lists))))
+        return path
+
+    @cached_property
+    def _records(self) -> list[dict[str, object]]:
+        labels = np.split(self.labels[:, None], np.cumsum(self.sizes)[:-1])
+        arcs = (np.concatenate([edges, edges[:, ::-1]]).T.tolist() for edges in self.edges)
+        return [
+            {"edge_index": ends, "node_feat": x.tolist(), "y": [len(x) % 2]}
+            for ends, x in zip(arcs, labels, strict=True)
+        ]
+
+    def record_lines(self, folder: Path, count: int) -> Path:
+        return _write_lines(
+            folder / "graphs.jsonl", (json.dumps(x).encode() + b"\n" for x in self._records), count
+        )
+
+    def record_parquet(self, folder: Path, count: int) -> Path:
+        return _write_parquet(
+            folder, pa.concat_tables([pa.Table.from_pylist(self._records)] * (count // len(self.sizes)))
+        )
+
+    def adjacency_lists(self, folder: Path, count: int) -> Path:
+        def text(graph: nx.Graph) -> str:
+            rows = (f"0 {len(graph[node])} {' '.join(map(str, graph[node]))}\n" for node in sorted(graph))
+            return f"{len(graph)} 0\n" + "".join(rows)
+
+        (path := folder / "graphs.txt").write_text(
+            f"{count}\n" + "".join(islice(cycle(map(text, self._graphs)), count))
+        )
+        return path
+
+    def stack(self, folder: Path, count: int, suffix: str) -> Path:
+        """Matrices padded to one size."""
+        matrices = np.zeros((len(self.sizes), *[self.sizes.max()] * 2), np.uint8)
+        matrices[np.repeat(np.arange(len(self.sizes)), self.counts), *self.ends.T] = 1
+        matrices = np.tile(matrices | matrices.swapaxes(1, 2), (count // len(self.sizes), 1, 1))
+        path = folder / f"graphs.{suffix}"
+        if suffix == "mat":
+            scipy.io.savemat(path, {"A": matrices.T})
+        else:
+            (np.save if suffix == "npy" else np.savez_compressed)(path, matrices)
+        return path
+
+    def folder(self, folder: Path, count: int, suffix: str) -> Path:
         for position, graph in enumerate(self._graphs[:count]):
-            nx.write_gml(graph, folder / f"{position}.gml")
+            self.WRITERS[suffix](graph, folder / f"{position}.{suffix}")
         return folder
 
 
@@ -122,6 +179,24 @@ def write_smiles(esol: Path, folder: Path, count: int) -> Path:
         molecules = [row["smiles"].strip() for row in csv.DictReader(file)]
     pairs = np.random.default_rng(0).choice(molecules, (count, 2))
     return _write_lines(folder / "molecules.smi", (f"{a}.{b}\n".encode() for a, b in pairs), count)
+
+
+def write_smiles_parquet(esol: Path, folder: Path, count: int) -> Path:
+    return _write_parquet(folder, pa.table({"smiles": write_smiles(esol, folder, count).read_text().split()}))
+
+
+def write_sdf(esol: Path, folder: Path, count: int) -> Path:
+    from rdkit import Chem
+
+    molecules = map(Chem.MolFromSmiles, write_smiles(esol, folder, 500).read_text().split())
+    return _write_lines(
+        folder / "molecules.sdf", (f"{Chem.MolToMolBlock(x)}$$$$\n".encode() for x in molecules), count
+    )
+
+
+def _write_parquet(folder: Path, table: pa.Table) -> Path:
+    pyarrow.parquet.write_table(table, path := folder / "table.parquet")
+    return path
 
 
 def _write_lines(path: Path, lines: Iterable[bytes], count: int) -> Path:

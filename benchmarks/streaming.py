@@ -1,4 +1,4 @@
-"""From a file to shards: speed by format, growth to a million graphs, and one very large graph."""
+"""From a file to shards: reading beside NetworkX, growth to a million graphs, and one very large graph."""
 
 import tempfile
 from collections.abc import Iterator
@@ -8,19 +8,13 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 
-import jaxwl
 from benchmarks.harness import Options, print_table, process_usage, timed
-from benchmarks.sample_files import DISTINCT, Molecules, write_large_graph, write_smiles
-from jaxwl._readers import ReadOptions, Report, read_chunks, read_graphs
+from benchmarks.sample_files import DISTINCT, Molecules, write_large_graph
+from jaxwl._readers import read_graphs
 
 
 def run(options: Options) -> None:
     molecules = Molecules(DISTINCT // 10 if options.quick else DISTINCT)
-    print_table(
-        "File to .npy shards, warm, for graphs of about 25 nodes (reading overlaps the rest)",
-        ["Format", "Graphs", "Graphs/s", "Reading alone, graphs/s", "Share spent reading"],
-        _formats(molecules, options),
-    )
     print_table(
         "Reading beside NetworkX", ["File", "jaxwl s", "NetworkX s", "Ratio"], _beside_networkx(options)
     )
@@ -29,33 +23,6 @@ def run(options: Options) -> None:
         ["Input", "Output", "Seconds", "Peak MB", "Time over that of a tenth"],
         _growth(molecules, options),
     )
-
-
-def _formats(molecules: Molecules, options: Options) -> Iterator[tuple]:
-    ensemble, unit = jaxwl.Ensemble(), len(molecules.sizes)
-    writers = [
-        ("TU", molecules.tu, 3 * unit),
-        ("OGB", molecules.ogb, 3 * unit),
-        ("graph6", molecules.graph6, 3 * unit),
-        ("sparse6", molecules.sparse6, 3 * unit),
-        ("edge table", molecules.edge_table, 3 * unit),
-        ("SMILES", partial(write_smiles, options.data / "molecules" / "delaney-processed.csv"), unit // 2),
-        ("JSON lines", molecules.json_lines, unit // 2),
-        ("GraphML folder", molecules.graphml, unit // 10),
-        ("GML folder", molecules.gml, unit // 10),
-    ]
-    for name, write, count in writers:
-        with tempfile.TemporaryDirectory() as inputs, tempfile.TemporaryDirectory() as outputs:
-            path = write(Path(inputs), count)
-            jaxwl.write_embeddings(path, Path(outputs, "warm-up"), ensemble)
-            total, summary = timed(partial(jaxwl.write_embeddings, path, Path(outputs, "timed"), ensemble))
-            reading, read = timed(partial(_read_only, path))
-            assert summary.graphs == read == count
-            yield name, count, count / total, count / reading, f"{reading / total:.0%}"
-
-
-def _read_only(path: Path) -> int:
-    return sum(map(len, read_chunks(path, ReadOptions(with_targets=False), Report())))
 
 
 def _beside_networkx(options: Options) -> Iterator[tuple]:
