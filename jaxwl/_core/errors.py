@@ -19,7 +19,7 @@ class InputWarning(UserWarning):
 def tell(message: str) -> None:
     """Issue an `InputWarning` at the caller's own line."""
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_back and frame.f_globals.get("__name__", "").startswith("jaxwl."):
+    while frame and frame.f_back and frame.f_globals.get("__name__", "").startswith(("jaxwl.", "contextlib")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, InputWarning, stacklevel=level)
 

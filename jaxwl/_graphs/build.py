@@ -8,7 +8,7 @@ import numpy as np
 from jaxwl._core.errors import InputError
 from jaxwl._graphs.arcs import undirected_arcs
 from jaxwl._graphs.canonical import canonical_rows
-from jaxwl._graphs.fields import Fields
+from jaxwl._graphs.fields import CHOSEN_WEIGHTS, Fields
 from jaxwl._graphs.graph_set import GraphSet, offsets_of
 from jaxwl._graphs.labels import label_codes
 from jaxwl._graphs.values import Place, checked_masses, scaled_attributes
@@ -57,8 +57,6 @@ def build_graphs(
     target_names: tuple[str, ...] = (),
     directed: Any = False,
     fields: Fields | None = None,
-    symmetrize: bool = False,
-    attribute_scale: float = 1.0,
     places: Places = Places(),  # noqa: B008
 ) -> GraphSet:
     """Validate graphs whose nodes are numbered from 0 across the set, graph by graph.
@@ -69,7 +67,7 @@ def build_graphs(
     Without them, weights must lie in [0, 1].
     """
     unit_weights = fields is None
-    fields = fields or Fields(weight=True, symmetrize=symmetrize, attribute_scale=attribute_scale)
+    fields = fields or CHOSEN_WEIGHTS
     graph_place = places.graph or (lambda graph: f"graph {graph}")
 
     def span() -> str:

@@ -101,6 +101,7 @@ def _is_scale(value: object) -> bool:
 
 
 DEFAULTS = Fields()
+CHOSEN_WEIGHTS = Fields(weight=True)
 
 
 def listed(names: Names) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from jaxwl._core.errors import InputError
 from jaxwl._core.storage import storable
 from jaxwl._graphs.build import build_graphs
-from jaxwl._graphs.fields import Fields
+from jaxwl._graphs.fields import CHOSEN_WEIGHTS, Fields
 from jaxwl._graphs.graph_set import GraphSet
 from jaxwl._graphs.labels import Codes
 
@@ -36,5 +36,5 @@ def graphs_from_arrays(arrays: Mapping[str, np.ndarray]) -> GraphSet:
         raise InputError("is damaged: its nodes and edges do not belong together")
     values |= {name: values[name].view(Codes) for name in codes}
     owners = np.repeat(np.arange(len(degrees), dtype=np.int32), degrees)
-    graphs = build_graphs(sizes, neighbors, owners, fields=Fields(weight=True), **values)  # type: ignore[arg-type]
+    graphs = build_graphs(sizes, neighbors, owners, fields=CHOSEN_WEIGHTS, **values)  # type: ignore[arg-type]
     return replace(graphs, attribute_scale=scale)

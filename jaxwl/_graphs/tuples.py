@@ -11,12 +11,11 @@ from jaxwl._core.errors import InputError
 from jaxwl._graphs import bits
 from jaxwl._graphs.arrays import bare_signals, named_columns, to_numpy
 from jaxwl._graphs.build import Place, Places, build_graphs, shifted
-from jaxwl._graphs.fields import DEFAULTS, Fields, Names
+from jaxwl._graphs.fields import CHOSEN_WEIGHTS, DEFAULTS, Fields, Names
 from jaxwl._graphs.graph_set import EDGE_FIELDS, NODE_FIELDS, GraphSet, concatenate, offsets_of
 from jaxwl._graphs.options import adjusted, unapplied, with_own_weights
 
 _BARE = ""  # the key of `nodes` that are one array
-_CHOSEN_WEIGHTS = Fields(weight=True)
 
 
 class _Parts(NamedTuple):
@@ -123,7 +122,7 @@ def _built(parts: _Parts, fields: Fields, place: Place) -> GraphSet:
         values |= bare_signals(nodes[_BARE], fields)
     rules = fields
     if "weight" + bits.SUFFIX in edges and fields.weight is None:  # they have passed the rules before
-        rules = _CHOSEN_WEIGHTS if fields is DEFAULTS else replace(fields, weight=True)
+        rules = CHOSEN_WEIGHTS if fields is DEFAULTS else replace(fields, weight=True)
     if rules.attribute_scale != 1:
         rules = replace(rules, attribute_scale=1.0)
     arrays: dict[str, Any] = parts.graphs | parts.ends | values

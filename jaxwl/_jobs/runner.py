@@ -95,5 +95,14 @@ def _finished(key: Key, future: Any) -> tuple[Key, Any]:
 
 
 def write_behind(results: Iterable[tuple[Key, Any]], write: Callable[[Key, Any], None]) -> None:
-    """Write each result in a thread, while the next is computed."""
-    deque(map_in_threads(lambda result: write(*result), results, 1, ahead=1), maxlen=0)
+    """Write each result in a thread, while the next is computed. Nothing is written after a failure."""
+    sound = True
+
+    def write_one(result: tuple[Key, Any]) -> None:
+        nonlocal sound
+        if sound:
+            sound = False
+            write(*result)
+            sound = True
+
+    deque(map_in_threads(write_one, results, 1, ahead=1), maxlen=0)
