@@ -9,9 +9,12 @@ from benchmarks.harness import Options
 from jaxwl._core.threads import core_count
 
 SUITES = {
-    "embed": "the certified ensemble beside PyTorch Geometric: speed, cold start and memory",
+    "embed": "the certified ensembles beside PyTorch Geometric, from the same input; or one of the parts below",
+    "embed.warm": "batched, as a list, one graph, and from device to device",
+    "embed.host": "the host's time and the bytes copied for an accelerator",
+    "embed.process": "the whole process: cold start and memory",
     "streaming": "files to shards: speed by format, a million graphs, and a million nodes",
-    "gin": "the same GIN in jaxwl and in PyTorch Geometric",
+    "gin": "the same GIN in jaxwl and in PyTorch Geometric, at widths 64 and 512",
     "tightness": "the certified bound over exact δW, beside its baselines",
     "exact": "exact distances beside one POT call per node pair; large pairs; the command's start",
     "search": "the index beside a full scan, with labels too, and at 100,000 graphs",

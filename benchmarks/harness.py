@@ -4,10 +4,12 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
+
+_SPIN_SECONDS = 0.02  # PyTorch's idle threads spin for a while, and would take a core from the next function
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,31 @@ def warm_seconds(function: Callable[[], Any], repeats: int = 5, budget: float = 
     while len(times) < repeats and sum(times) < budget:
         times.append(timed(function)[0])
     return statistics.median(times)
+
+
+def paired_seconds(
+    functions: Sequence[Callable[[], Any]], repeats: int = 9, budget: float = 10.0
+) -> list[float]:
+    """As `warm_seconds`, for functions that take turns, so that a drift in the machine's speed meets them alike."""
+    rounds: list[list[float]] = []
+    for function in functions:
+        function()
+    while len(rounds) < repeats and sum(map(sum, rounds)) < budget:
+        rounds.append([])
+        for function in functions:
+            time.sleep(_SPIN_SECONDS)
+            rounds[-1].append(timed(function)[0])
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+def with_geometric_means(rows: Iterable[list[Any]], columns: Sequence[int]) -> Iterator[list[Any]]:
+    """The rows, and a last one with the geometric means of some columns."""
+    seen = []
+    for row in rows:
+        seen.append(row)
+        yield row
+    means = {at: statistics.geometric_mean(row[at] for row in seen) for at in columns}
+    yield ["Geometric mean", *(means.get(at, "") for at in range(1, len(seen[0])))]
 
 
 class Usage(NamedTuple):

@@ -1,10 +1,11 @@
 """The peer: the paper's GIN in PyTorch Geometric. Run as a script, it is what `jaxwl embed` replaces."""
 
-import statistics
 import sys
 import tempfile
-import time
+import timeit
 import zipfile
+from collections.abc import Iterable
+from copy import copy
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,7 @@ class NormalizedGINConv(GINConv):
 class GIN(torch.nn.Module):
     def __init__(self, inputs: int, width: int, depth: int = 3) -> None:
         super().__init__()
+        self.width = width
         linear, relu = torch.nn.Linear, torch.nn.ReLU(inplace=True)
         self.convs = torch.nn.ModuleList(
             NormalizedGINConv(torch.nn.Sequential(linear(fan_in, width), relu, linear(width, width), relu))
@@ -35,48 +37,65 @@ class GIN(torch.nn.Module):
 
     def forward(self, batch: Data) -> torch.Tensor:
         x, shares = batch.x, (1 / batch.ptr.diff())[batch.batch, None]
+        x = torch.ones_like(shares) if x is None else x
         for conv in self.convs:
             x = conv(x, batch.edge_index, shares)
         return global_mean_pool(x, batch.batch, batch.num_graphs)
 
 
-def read(archive: Path) -> list[Data]:
-    """A TU zip through PyG's own reader, with one-hot labels or else a constant."""
+def read(archive: Path) -> TUDataset:
+    """A TU zip through PyG's own reader, with one-hot labels where it has any."""
     with tempfile.TemporaryDirectory() as root, zipfile.ZipFile(archive) as files:
         files.extractall(root)
         (Path(root) / archive.stem).rename(Path(root) / "raw")
         (Path(root) / archive.stem).mkdir()
         (Path(root) / "raw").rename(Path(root) / archive.stem / "raw")
-        return [
-            Data(torch.ones(graph.num_nodes, 1) if graph.x is None else graph.x, graph.edge_index)
-            for graph in TUDataset(root, archive.stem)
-        ]
+        return TUDataset(root, archive.stem)
+
+
+def as_list(data_set: TUDataset) -> list[Data]:
+    """The graphs, with nothing that would slow collation but the network does not read."""
+    return [
+        Data(edge_index=graph.edge_index, num_nodes=graph.num_nodes)
+        if graph.x is None
+        else Data(graph.x, graph.edge_index)
+        for graph in data_set
+    ]
+
+
+def network(data_set: TUDataset, width: int) -> GIN:
+    return GIN(max(data_set.num_features, 1), width).to(DEVICE).eval()
 
 
 @torch.inference_mode()
-def embed(model: GIN, batches: DataLoader) -> np.ndarray:
-    return torch.cat([model(batch.to(DEVICE)) for batch in batches]).cpu().numpy()
+def embed(model: GIN, batches: Iterable[Data], *, fetch: bool = True) -> np.ndarray | torch.Tensor:
+    # `to` moves a batch in place, so it gets a shallow copy, and the input stays where it was.
+    rows = torch.cat(
+        [
+            model(batch if batch.edge_index.device.type == DEVICE.type else copy(batch).to(DEVICE))
+            for batch in batches
+        ]
+    )
+    if not fetch and DEVICE.type == "cuda":
+        torch.cuda.synchronize()
+    return rows.cpu().numpy() if fetch else rows
 
 
-def best_seconds(model: GIN, graphs: list[Data], quick: bool) -> tuple[float, int]:
-    """The median time to embed `graphs` at the fastest batch size, and that size."""
-    model = model.to(DEVICE).eval()
-
-    def seconds(part: list[Data], size: int) -> float:
-        start = time.perf_counter()
-        embed(model, DataLoader(part, size))
-        return time.perf_counter() - start
-
-    # A CPU does best on batches that fit its cache, so a sample of the graphs is enough to choose.
+def best_batch_size(model: GIN, graphs: list[Data]) -> int:
+    """A CPU does best on batches that fit its cache, so there a sample of the graphs is enough to choose."""
     on_gpu = DEVICE.type == "cuda"
-    sample = graphs if on_gpu else graphs[:: max(sum(graph.num_nodes for graph in graphs) // 50_000, 1)]
-    sizes = (128, 512, 2048, 8192) if on_gpu else (4, 16, 32, 64, 128, 256)
-    best = min(sizes, key=lambda size: min(seconds(sample, size) for _ in range(2)))
-    return statistics.median(seconds(graphs, best) for _ in range(1 if quick else 3)), best
+    sample = graphs if on_gpu else graphs[:: max(sum(graph.num_nodes for graph in graphs) // 30_000, 1)]
+
+    def seconds(size: int) -> float:
+        batches = list(DataLoader(sample, size))
+        return min(
+            timeit.repeat(lambda: embed(model, batches), number=1, repeat=3 if model.width <= 64 else 1)
+        )
+
+    return min((128, 512, 2048, 8192) if on_gpu else (4, 16, 32, 64, 128, 256, 512), key=seconds)
 
 
 if __name__ == "__main__":
     source, output, batch_size = sys.argv[1:]
     graphs = read(Path(source))
-    network = GIN(graphs[0].num_features, 512).to(DEVICE).eval()
-    np.savez(output, embeddings=embed(network, DataLoader(graphs, int(batch_size))))
+    np.savez(output, embeddings=embed(network(graphs, 64), DataLoader(graphs, int(batch_size))))

@@ -13,6 +13,9 @@ from jaxwl._graphs import GraphSet
 Weighting: TypeAlias = Literal["mass", "local", "count"]
 
 
+_FEW_VALUES = 1024  # a binary search among so many is faster than a sort
+
+
 class Classes(NamedTuple):
     """Rows sorted into classes by their own key and their weighted multiset of keys.
 
@@ -39,11 +42,13 @@ def group_multisets(
     keys: np.ndarray,
     weights: np.ndarray | None = None,
     divisors: np.ndarray | None = None,
+    *,
+    via: np.ndarray | None = None,
 ) -> Classes:
     """Classes of CSR rows. Keys are small non-negative integers; a key weighs its sum over the row's divisor.
 
     Hashes only find candidates: rows merge after a full comparison. Weights count as equal when they agree
-    to 44 bits, so that thirds of a mass add up to it.
+    to 44 bits, so that thirds of a mass add up to it. With `via`, the entries' keys are `keys[via]`.
     """
     unused = np.empty(0)
     return Classes(
@@ -51,6 +56,7 @@ def group_multisets(
             _loop_input(own_keys, np.int32),
             _loop_input(offsets, np.int64),
             _loop_input(keys, np.int32),
+            np.empty(0, np.int32) if via is None else _loop_input(via, np.int32),
             unused if weights is None else _loop_input(weights, np.float64),
             unused if divisors is None else _loop_input(divisors, np.float64),
             int(keys.max(initial=0)) + 1,
@@ -64,11 +70,22 @@ def _loop_input(array: np.ndarray, dtype: type) -> np.ndarray:
     return array if array.flags.writeable else array.copy()
 
 
+def _numbered(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A short table, and the place of each value in it. Close integers need no sort."""
+    low, high = int(values.min(initial=0)), int(values.max(initial=0))
+    if high - low <= len(values):
+        return np.arange(low, high + 1), values - low
+    table = np.unique(values)
+    return table, np.searchsorted(table, values) if len(table) < _FEW_VALUES else np.unique(
+        values, return_inverse=True
+    )[1]
+
+
 def signal_classes(graphs: GraphSet) -> Classes:
     """Round 0: nodes with equal labels and attributes. `first_rows` finds each class's signal."""
     own: np.ndarray = np.zeros(graphs.node_count, np.int32)
     if graphs.labels is not None:
-        own = np.searchsorted(np.unique(graphs.labels), graphs.labels).astype(np.int32)
+        own = _numbered(graphs.labels)[1]
     if graphs.attributes is not None:
         table = np.ascontiguousarray(np.column_stack([own, graphs.attributes + 0.0]))  # -0.0 becomes 0.0
         own = np.unique(table.view(f"V{table.shape[1] * 8}").ravel(), return_inverse=True)[1]
@@ -97,19 +114,20 @@ def refine(graphs: GraphSet, weighting: Weighting, *, edge_labels: bool = False)
         divisors = np.repeat(graphs.sizes.astype(np.float64), graphs.sizes)
     codes = None
     if edge_labels and graphs.edge_labels is not None and len(graphs.edge_labels):
-        codes = np.unique(graphs.edge_labels)
-        kinds = np.searchsorted(codes, graphs.edge_labels)
+        codes, kinds = _numbered(graphs.edge_labels)
 
     level = signal_classes(graphs)
     while True:
         yield level
-        keys = level.colors.take(graphs.neighbors)
-        if codes is not None:
-            pairs, keys = np.unique(keys * np.int64(len(codes)) + kinds, return_inverse=True)
+        if codes is None:
+            level = group_multisets(
+                level.colors, graphs.arc_offsets, level.colors, weights, divisors, via=graphs.neighbors
+            )
+            continue
+        pairs, keys = _numbered(level.colors.take(graphs.neighbors) * np.int64(len(codes)) + kinds)
         level = group_multisets(level.colors, graphs.arc_offsets, keys, weights, divisors)
-        if codes is not None:
-            colors, entry_kinds = np.divmod(pairs[level.keys], len(codes))
-            level = level._replace(keys=colors.astype(np.int32), edge_labels=codes[entry_kinds])
+        colors, entry_kinds = np.divmod(pairs[level.keys], len(codes))
+        level = level._replace(keys=colors.astype(np.int32), edge_labels=codes[entry_kinds])
 
 
 def refine_until_stable(
@@ -151,79 +169,76 @@ def _group(
     own_keys: np.ndarray,
     offsets: np.ndarray,
     keys: np.ndarray,
+    via: np.ndarray,
     weights: np.ndarray,
     divisors: np.ndarray,
     key_count: int,
 ) -> tuple[np.ndarray, ...]:
-    rows = len(own_keys)
+    """Indices are unsigned, which spares Numba's check for negative ones, and a row's loop has no branches."""
+    rows, entries, one = len(own_keys), offsets[-1], np.uint64(1)
     colors, first_rows, parents = np.empty(rows, np.int32), np.empty(rows, np.int32), np.empty(rows, np.int32)
     class_offsets, hashes = np.empty(rows + 1, np.int64), np.empty(rows, np.uint64)
     # A row's multiset is drafted after the last class's, and stays there if its class is new.
-    class_keys, class_weights = np.empty(len(keys), np.int32), np.empty(len(keys))
-    weight_bits = class_weights.view(np.uint64)
-    lost = np.empty(len(weights))
-    entry_of = np.zeros(key_count, np.int64)
-    slots = 4
+    class_keys, class_weights = np.empty(entries + 1, np.int32), np.empty(entries + 1)
+    last_row, totals, lost = (
+        np.full(key_count, -1, np.int32),
+        np.zeros(key_count),
+        np.zeros(key_count * (len(weights) > 0)),
+    )
+    weight_bits, total_bits = class_weights.view(np.uint64), totals.view(np.uint64)
+    slots = np.uint64(4)
     while slots < 2 * rows:
-        slots *= 2
-    table = np.zeros(slots, np.int32)  # class + 1, by open addressing
-    count = start = class_offsets[0] = 0
+        slots += slots
+    table = np.zeros(np.int64(slots), np.int32)  # class + 1, by open addressing
+    count = start = np.uint64(0)
+    class_offsets[0] = 0
 
     for row in range(rows):
         end = start
-        for at in range(offsets[row], offsets[row + 1]):
-            key = keys[at]
-            entry = entry_of[key]
-            if entry < start or entry >= end or class_keys[entry] != key:
-                entry = entry_of[key] = end
-                class_keys[entry], class_weights[entry] = key, 0.0
-                if len(weights):
-                    lost[entry - start] = 0.0
-                end += 1
+        for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            key = np.uint32(keys[np.uint32(via[at])] if len(via) else keys[at])
+            seen = last_row[key] == row
+            class_keys[end], last_row[key] = key, row
+            end += np.uint64(not seen)
+            before = totals[key] * seen
+            totals[key] = total = before + (weights[at] if len(weights) else 1.0)
             if len(weights):  # a compensated sum, so that the order of the row does not show
-                before = class_weights[entry]
-                class_weights[entry] = total = before + weights[at]
                 added = total - before
-                lost[entry - start] += (before - (total - added)) + (weights[at] - added)
-            else:
-                class_weights[entry] += 1.0
+                lost[key] = lost[key] * seen + (before - (total - added)) + (weights[at] - added)
 
-        digest = _scatter(np.uint64(own_keys[row]) + np.uint64(1))
+        digest = _scatter(np.uint64(own_keys[row]) + one)
         for entry in range(start, end):
-            if len(weights):
-                class_weights[entry] += lost[entry - start]
-            if len(divisors):
-                class_weights[entry] /= divisors[row]
-            spread_key = np.uint64(class_keys[entry]) * np.uint64(0xD6E8FEB86659FD93)
-            digest += _scatter(spread_key + _leading_bits(weight_bits[entry]))
+            key = np.uint32(class_keys[entry])
+            total = totals[key] + lost[key] if len(weights) else totals[key]
+            totals[key] = class_weights[entry] = total / divisors[row] if len(divisors) else total
+            digest += _scatter(
+                np.uint64(key) * np.uint64(0xD6E8FEB86659FD93) + _leading_bits(weight_bits[entry])
+            )
 
-        slot = np.int64(digest >> np.uint64(1)) & (slots - 1)
+        slot = digest & (slots - one)
         while table[slot]:
-            color = table[slot] - 1
+            color = np.uint64(table[slot] - 1)
             if hashes[color] == digest and parents[color] == own_keys[row]:
-                same = class_offsets[color + 1] - class_offsets[color] == end - start
-                for theirs in range(class_offsets[color], class_offsets[color + 1]):
-                    mine = entry_of[class_keys[theirs]]
-                    same = (
-                        same
-                        and start <= mine < end
-                        and class_keys[mine] == class_keys[theirs]
-                        and _leading_bits(weight_bits[mine]) == _leading_bits(weight_bits[theirs])
+                first, last = np.uint64(class_offsets[color]), np.uint64(class_offsets[color + one])
+                same = last - first == end - start
+                for theirs in range(first, last):
+                    key = np.uint32(class_keys[theirs])
+                    same &= (last_row[key] == row) & (
+                        _leading_bits(total_bits[key]) == _leading_bits(weight_bits[theirs])
                     )
                 if same:
                     break
-            slot = (slot + 1) & (slots - 1)
+            slot = (slot + one) & (slots - one)
         if not table[slot]:
             first_rows[count], parents[count], hashes[count] = row, own_keys[row], digest
-            count += 1
-            table[slot] = count
-            start = class_offsets[count] = end
+            count += one
+            table[slot], class_offsets[count], start = count, end, end
         colors[row] = table[slot] - 1
     return (
         colors,
         first_rows[:count],
         parents[:count],
-        class_offsets[: count + 1],
+        class_offsets[: count + one],
         class_keys[:start],
         class_weights[:start],
     )
