@@ -10,6 +10,7 @@ from jaxwl._cli.demo import demo
 from jaxwl._cli.distance import distance
 from jaxwl._cli.duplicates import duplicates
 from jaxwl._cli.embed import embed
+from jaxwl._cli.ensemble import ensemble
 from jaxwl._cli.evaluate import evaluate
 from jaxwl._cli.info import info
 from jaxwl._cli.map import map_graphs
@@ -32,6 +33,7 @@ app.command()(neighbors)
 app.command()(duplicates)
 app.command("map")(map_graphs)
 app.command()(compare)
+app.command()(ensemble)
 
 
 def _print_version(wanted: bool) -> None:

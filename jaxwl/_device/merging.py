@@ -26,7 +26,9 @@ _PART_NODES, _PART_ARCS = 2**16, 2**21  # larger parts merge more, and leave the
 _ROW_FLOATS = 2**23  # in the result of a part, since larger arrays fault their pages in at every call
 _LEAST_PART = 2**12  # nodes that repay a thread
 _LEAST_ROWS, _LEAST_GRAPHS = 1024, 64  # small inputs share a shape
-_HEADROOM = 1.1  # lets later parts fit the shape of the first
+_HEADROOM, _SMALL_HEADROOM = 1.1, 1.4  # let later parts, and later inputs, fit the shape of the first
+_CHEAP_MULTIPLE = 16  # of the least size, up to which padding costs far less than a compilation
+_MOST_WASTE = 4
 
 
 class Merging(Protocol):
@@ -71,7 +73,7 @@ def _refined(graphs: GraphSet, merging: Merging, span: tuple[int, int, Capacity]
     return _Part(span[0], graphs, structure, levels, pools)
 
 
-class _Shape(NamedTuple):
+class Shape(NamedTuple):
     """The static shape of a `TreeBatch`."""
 
     long_sums: int
@@ -81,7 +83,7 @@ class _Shape(NamedTuple):
     trees: tuple[int, ...]  # at each depth
 
     @classmethod
-    def needed_by(cls, part: _Part) -> "_Shape":
+    def needed_by(cls, part: _Part) -> "Shape":
         arcs, pools = ([np.diff(x.offsets) for x in classes] for classes in (part.levels[1:], part.pools))
         further = [
             max((int((np.maximum(lengths - 1, 0) // chunk).sum()) for lengths in rows), default=0)
@@ -95,47 +97,51 @@ class _Shape(NamedTuple):
     def counts(self) -> np.ndarray:
         return np.array([*self[:-1], *self.trees])
 
-    def rounded(self, headroom: float) -> "_Shape":
+    def rounded(self) -> "Shape":
         """Further chunks are only copied, so their steps are coarser than those of tables, which are cleared."""
         chunks = [
-            round_up(max(headroom * count, _LEAST_ROWS), 4) for count in (self.arc_chunks, self.pool_chunks)
+            round_up(max(_HEADROOM * count, 4 * _LEAST_ROWS), 4)
+            for count in (self.arc_chunks, self.pool_chunks)
         ]
-        trees = tuple(_stepped(headroom * count, _LEAST_ROWS) for count in self.trees)
-        return _Shape(
-            self.long_sums, _stepped(headroom * self.graphs, _LEAST_GRAPHS), chunks[0], chunks[1], trees
-        )
+        trees = tuple(_stepped(count, _LEAST_ROWS) for count in self.trees)
+        return Shape(self.long_sums, _stepped(self.graphs, _LEAST_GRAPHS), chunks[0], chunks[1], trees)
+
+    def suits(self, needed: "Shape") -> bool:
+        """Whether it holds what is needed, and was not made for a far larger part."""
+        own = needed.rounded()
+        snug = self.graphs <= _MOST_WASTE * own.graphs and self.trees[-1] <= _MOST_WASTE * own.trees[-1]
+        return snug and bool((needed.counts() <= self.counts()).all())
 
 
-def _stepped(count: float, least: int) -> int:
-    """A multiple of `least`, and of a quarter of the power of two above `count`."""
-    step = max(round_up(count) // 4, least)
-    return step * math.ceil(count / step)
+def _stepped(count: int, least: int) -> int:
+    """With room for other inputs like this one: by powers of two while padding is cheap, then by their quarters."""
+    if (coarse := round_up(max(_SMALL_HEADROOM * count, least))) <= _CHEAP_MULTIPLE * least:
+        return coarse
+    step = round_up(_HEADROOM * count) // 4
+    return step * math.ceil(_HEADROOM * count / step)
 
 
-def tree_jobs(graphs: GraphSet, merging: Merging, members: int, policy: Policy) -> Iterator[Job]:
-    """Consecutive parts of `graphs`, as many as keep every core busy."""
+def tree_jobs(
+    graphs: GraphSet, merging: Merging, members: int, policy: Policy, shapes: list[Shape]
+) -> Iterator[Job]:
+    """Consecutive parts of `graphs`, as many as keep every core busy. `shapes` lists those compiled so far."""
     cores = min(core_count(), max(graphs.node_count // _LEAST_PART, 1))
     most_graphs = max(_ROW_FLOATS // (members * merging.width * len(merging.pooled_layers)), 1)
     parts = cores * math.ceil(max(graphs.node_count / _PART_NODES, len(graphs) / most_graphs) / cores)
     nodes = graphs.node_count // parts + min(int(graphs.sizes.max()), _PART_NODES // 8) + 1
     spans = list(split(graphs, Capacity(nodes, _PART_ARCS, 2 * most_graphs)))
-    shapes: list[_Shape] = []
     for part in map_in_threads(partial(_refined, graphs, merging), spans):
-        needed = _Shape.needed_by(part)
-        fresh = needed.rounded(_HEADROOM if spans[1:] else 1)
-        # An earlier shape is used again if it fits, unless it was made for a far larger part.
-        fitting = (
-            x for x in shapes if (needed.counts() <= x.counts()).all() and x.trees[-1] <= 8 * fresh.trees[-1]
-        )
-        if (shape := next(fitting, fresh)) is fresh:
-            shapes.append(fresh)
-        count = len(part.graphs)
+        needed, count = Shape.needed_by(part), len(part.graphs)
+        suitable = [shape for shape in shapes if shape.suits(needed)]
+        if not suitable:
+            shapes += (suitable := [needed.rounded()])
+        shape = min(suitable, key=lambda shape: (shape.graphs, shape.trees[-1]))
         yield Job(
             slice(part.start, part.start + count), count, partial(_tree_batch, part, shape, merging, policy)
         )
 
 
-def _tree_batch(part: _Part, shape: _Shape, merging: Merging, policy: Policy) -> TreeBatch:
+def _tree_batch(part: _Part, shape: Shape, merging: Merging, policy: Policy) -> TreeBatch:
     layers = zip(part.levels[1:], shape.trees[1:], strict=True)
     return TreeBatch(
         node_values(part.graphs, part.levels[0].first_rows, shape.trees[0], part.structure),

@@ -28,7 +28,7 @@ class Capacity(NamedTuple):
 
 
 # Small inputs share these two shapes, and so their compiled code.
-TINY = Capacity(nodes=256, arcs=1024, graphs=4)
+TINY = Capacity(nodes=128, arcs=1024, graphs=4)
 _SMALL = Capacity(nodes=1024, arcs=8192, graphs=64)
 _SMALL_BATCHES = 4  # more than so many are slower than one batch that fits
 _MODEST = Limits(degree=255, size=1020)  # within these, the certified sums take one limb

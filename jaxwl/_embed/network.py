@@ -41,6 +41,7 @@ class Network:
         self.member, self.members = member, members
         self.built_in = isinstance(member, Member)
         self.structure = member.structure if self.built_in else None
+        self._tree_shapes: dict[tuple[Any, ...], list[Any]] = {}
         self.rows = jax.jit(self._rows, static_argnames="method")
         self.streamed = cache(lambda policy: compile_for(policy, self._rows, "method"))
 
@@ -107,7 +108,9 @@ class Network:
             return self.packed(graphs, policy)
         from jaxwl._device.merging import tree_jobs  # it loads Numba, which takes a while
 
-        merged = partial(tree_jobs, merging=member, members=self.members, policy=policy)
+        values = (graphs.signals, graphs.edge_labels is None)
+        shapes = self._tree_shapes.setdefault((policy, *values), [])
+        merged = partial(tree_jobs, merging=member, members=self.members, policy=policy, shapes=shapes)
         # A neighbour that weighs 1/n makes trees equal only among graphs of one size.
         sorting_pays = member.weighting == "mass" and self.members * member.width >= _SORTING_FLOATS
         return _by_size(graphs, merged) if sorting_pays else merged(graphs)

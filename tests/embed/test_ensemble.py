@@ -14,7 +14,9 @@ import pytest
 import jaxwl
 from jaxwl import Ensemble, InputError
 from jaxwl._device import merging
+from jaxwl._device.policy import CPU
 from jaxwl._graphs import Signals
+from jaxwl._inputs import to_graph_set
 from jaxwl._models.codes import sign_codes, spread, unit_inputs
 from tests.random_graphs import KINDS, random_graph, relabelled, to_matrix
 
@@ -139,6 +141,17 @@ def test_varied_sizes_take_few_shapes():
     assert len({(len(batch.nodes["graph"]), len(batch.senders), len(batch.n_node)) for batch in batches}) <= 2
     sizes = np.concatenate([batch.n_node[batch.globals["mask"]] for batch in batches])
     assert sizes.tolist() == [len(graph) for graph in graphs]
+
+
+def test_new_inputs_of_like_size_need_no_new_shape():
+    network, shapes = Ensemble("features", members=2)._network, set()
+    for seed in range(8):
+        graphs = to_graph_set(
+            [nx.random_labeled_tree(20 + at % 9, seed=at + 999 * seed) for at in range(150 + 9 * seed)]
+        )
+        for job in network.jobs(graphs, CPU):
+            shapes.add(tuple(map(np.shape, jax.tree.leaves(job.batch()))))
+    assert len(shapes) <= 2
 
 
 def test_trees_across_blocks_and_parts(monkeypatch):
