@@ -56,10 +56,9 @@ def from_igraph(graphs: list[Any], fields: Fields, place: Place) -> GraphSet:
         return [{name: x for name, x in zip(names, row, strict=True) if x is not None} for row in rows]
 
     def listing(graph: Any) -> _Listing:
-        ends = np.array(graph.get_edgelist(), np.int64).reshape(-1, 2).T.tolist()
-        return _Listing(
-            range(graph.vcount()), *ends, records(graph.vs), records(graph.es), graph.is_directed()
-        )  # type: ignore[call-arg]
+        sources, targets = np.array(graph.get_edgelist(), np.int64).reshape(-1, 2).T.tolist()
+        nodes = range(graph.vcount())
+        return _Listing(nodes, sources, targets, records(graph.vs), records(graph.es), graph.is_directed())
 
     return _built(list(map(listing, graphs)), fields, place)
 
