@@ -1,5 +1,6 @@
 """`jaxwl evaluate`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -7,7 +8,7 @@ import typer
 from jaxwl._cli import models
 from jaxwl._cli.inputs import InputPath, summarize, with_input_options
 from jaxwl._cli.output import Format, FormatOption, note, print_rows
-from jaxwl._cli.train import TaskOption, WeightColumn, about_file, column, load_for_training
+from jaxwl._cli.train import TaskOption, WeightColumn, about_file, load_for_training
 from jaxwl._core.errors import InputError
 
 if TYPE_CHECKING:
@@ -59,12 +60,12 @@ def evaluate(
     """Score what `jaxwl train` would learn, on graphs that it has not seen."""
     if sum(option is not None for option in (split, groups, split_column, test)) > 1:
         raise InputError("choose only one of --split, --groups, --split-column and --test")
-    graphs = load_for_training(path, inputs)
-    given = column(path, "split" if split == "ogb" else split_column, inputs)
+    split_column = "split" if split == "ogb" else split_column
+    graphs, (given, named, weights) = load_for_training(path, inputs, split_column, groups, sample_weight)
     arguments: dict[str, Any] = {
         "split": (split or "distinct") if given is None else given,
-        "groups": column(path, groups, inputs),
-        "sample_weight": column(path, sample_weight, inputs),
+        "groups": named,
+        "sample_weight": weights,
         "test": None if test is None else _load_like(test, graphs, inputs),
     }
 
@@ -102,8 +103,6 @@ def _rows(scores: "dict[str, Score]") -> list[tuple[str | float | None, ...]]:
 
 
 def _load_like(path: str, graphs: "GraphSet", inputs: "ReadOptions") -> "GraphSet":
-    from dataclasses import replace
-
     from jaxwl._graphs import concatenate
     from jaxwl._inputs.recipe import Recipe
     from jaxwl._readers import Report

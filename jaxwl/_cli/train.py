@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from jaxwl._cli import models
-from jaxwl._cli.inputs import InputPath, load, with_input_options
+from jaxwl._cli.inputs import InputPath, summarize, with_input_options
 from jaxwl._cli.output import note
 from jaxwl._core.errors import InputError
 
@@ -23,17 +23,24 @@ TaskOption = Annotated[str, typer.Option(help="auto, classification or regressio
 WeightColumn = Annotated[str | None, typer.Option(help="The column that says how much each graph counts.")]
 
 
-def load_for_training(path: str, inputs: "ReadOptions") -> "GraphSet":
-    """Unless the user chooses, prediction takes all the signals that a file has."""
-    return load(path, replace(inputs, signals="all") if inputs.signals == "auto" else inputs)
+def load_for_training(
+    path: str, inputs: "ReadOptions", *names: str | None
+) -> "tuple[GraphSet, list[np.ndarray | None]]":
+    """The graphs, with all their signals unless the user chose some; and the columns `names`."""
+    from jaxwl._readers import Report, read_column, read_graphs
 
-
-def column(path: str, name: str | None, inputs: "ReadOptions") -> "np.ndarray | None":
-    if name is None:
-        return None
-    from jaxwl._readers import Report, read_column
-
-    return read_column(path, name, inputs, Report())
+    inputs, report = replace(inputs, signals="all") if inputs.signals == "auto" else inputs, Report()
+    graphs = read_graphs(path, inputs, report)
+    columns = [None if name is None else read_column(path, name, inputs, report) for name in names]
+    taken = {name.casefold() for name in names if name is not None}
+    report.unused = {name: x for name, x in report.unused.items() if name.casefold() not in taken}
+    summarize(path, len(graphs), graphs, report)
+    # A column of folds or weights holds numbers, but is no target unless it was named as one.
+    kept = {at: name for at, name in enumerate(graphs.target_names) if name.casefold() not in taken}
+    if graphs.targets is not None and inputs.target in (None, "all") and len(kept) < len(graphs.target_names):
+        targets = graphs.targets[:, list(kept)] if kept else None
+        graphs = replace(graphs, targets=targets, target_names=tuple(kept.values()))
+    return graphs, columns
 
 
 @contextmanager
@@ -60,7 +67,7 @@ def train(
     from jaxwl._core.storage import check_destination
 
     check_destination(output, overwrite=overwrite)
-    graphs, weights = load_for_training(path, inputs), column(path, sample_weight, inputs)
+    graphs, (weights,) = load_for_training(path, inputs, sample_weight)
 
     from jaxwl._predict import estimators
 

@@ -1,8 +1,8 @@
 """scikit-learn estimators. `X` is anything that `as_graphs` takes; splitters need a list or a `Graphs`."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Self
 
 import flax.linen as nn
 import numpy as np
@@ -21,7 +21,7 @@ from jaxwl._graphs import GraphSet, Signals
 from jaxwl._graphs.labels import NO_EDGE_LABEL
 from jaxwl._inputs.recipe import Recipe
 from jaxwl._predict.encoder import DEFAULT_MODEL, Encoder, attribute_origin
-from jaxwl._predict.explanation import node_scores
+from jaxwl._predict.explanation import Explanation, explained
 from jaxwl._predict.groups import copies
 from jaxwl._predict.in_batches import BATCH
 from jaxwl._predict.readout import Readout
@@ -337,47 +337,6 @@ class GraphRegressor(RegressorMixin, GraphPredictor):
         return values[:, 0] if self.flat_ else values
 
 
-class Explanation(NamedTuple):
-    scores: Float[np.ndarray, " nodes"]
-    prediction: float
-    baseline: float
-    subject: str  # what was predicted, in words
-
-
-def explanations(predictor: GraphPredictor, X: object, wanted: object) -> Iterator[Explanation]:
-    check_is_fitted(predictor)
-    readout, names = predictor.readout_, predictor.target_names_
-    classes = [] if readout.classes is None else readout.classes.tolist()
-    target, code = 0, 1 if len(classes) == 2 else None
-    if len(names) > 1 or (wanted is not None and not classes):
-        target = _position(wanted, names, "target", numbered=True)
-    elif wanted is not None:
-        code = _position(wanted, classes, "class", numbered=False)
-    name = "the prediction" if names == ("0",) else names[target]
-    for graphs, rows in predictor._batches(X):
-        predictions = readout.predictions(rows)[:, target].reshape(len(rows), max(len(classes), 1))
-        codes = predictions.argmax(axis=1) if code is None else np.full(len(rows), code)
-        values, baselines = (
-            predictions[np.arange(len(rows)), codes],
-            np.ravel(readout.baseline()[target])[codes],
-        )
-        found = node_scores(predictor.encoder_, readout, graphs, rows, target, codes, values - baselines)
-        for scores, value, baseline, own in zip(
-            found, values.tolist(), baselines.tolist(), codes, strict=True
-        ):
-            subject = f"P({name if len(names) > 1 else classes[own]})" if classes else name
-            yield Explanation(scores, value, baseline, subject)
-
-
-def _position(wanted: object, choices: Sequence[object], what: str, *, numbered: bool) -> int:
-    texts = list(map(str, choices))
-    if wanted in choices or str(wanted) in texts:
-        return choices.index(wanted) if wanted in choices else texts.index(str(wanted))
-    if numbered and str(wanted) in map(str, range(len(choices))):
-        return int(str(wanted))
-    raise InputError(f"name the {what} to explain with --explain-target (target=), one of {', '.join(texts)}")
-
-
 _PREDICTORS: tuple[type[GraphPredictor], ...] = (GraphClassifier, GraphRegressor)
 
 
@@ -398,6 +357,13 @@ def load_predictor(path: PathLike) -> GraphPredictor:
         if kind._kind == header.get("kind"):
             return kind._from_record(path, header, arrays, None)
     raise InputError(f"{path}: is a jaxwl {header.get('kind')} file, not a model that `jaxwl train` wrote")
+
+
+def explanations(predictor: GraphPredictor, X: object, wanted: object) -> Iterator[Explanation]:
+    for graphs, rows in predictor._batches(X):
+        yield from explained(
+            predictor.encoder_, predictor.readout_, predictor.target_names_, graphs, rows, wanted
+        )
 
 
 def prediction_columns(predictor: GraphPredictor, graphs: GraphSet) -> dict[str, list[object]]:

@@ -1,6 +1,7 @@
 """Cross-validation of the readout, on embeddings that the folds share."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -9,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
 from jaxwl._core.errors import InputError, check_integer, tell
 from jaxwl._core.interrupts import prompt_interrupts
@@ -21,7 +21,7 @@ from jaxwl._inputs import is_path
 from jaxwl._inputs.recipe import Recipe
 from jaxwl._predict.encoder import DEFAULT_MODEL, Encoder, attribute_origin
 from jaxwl._predict.in_batches import BATCH
-from jaxwl._predict.in_memory import Products
+from jaxwl._predict.in_memory import Products, one_blas_thread
 from jaxwl._predict.metrics import chosen_metrics, score
 from jaxwl._predict.splits import Fold, Plan, Splitter, make_plan
 from jaxwl._predict.targets import Targets, Task, checked_targets, joined, unit_of
@@ -160,7 +160,7 @@ def _scored_folds(
             # The first fold compiles alone. Then a second thread fills the gaps that a fit's serial steps leave,
             # and BLAS's own threads would only compete with it.
             is_small = len(graphs) <= _MOST_IN_TWO_THREADS
-            with threadpool_limits(1 if is_small else None, "blas"):
+            with one_blas_thread() if is_small else nullcontext():
                 rest = map_in_threads(run, pending[1:], threads=2) if is_small else map(run, pending[1:])
                 for result in chain([run(pending[0])], rest):
                     yield result

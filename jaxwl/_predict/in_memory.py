@@ -4,6 +4,8 @@ With D the square roots of the rows' weights, it solves (D·K·D + strength)·x 
 A row that is blank or held out has the weight 0.
 """
 
+from contextlib import AbstractContextManager
+from functools import cache
 from typing import NamedTuple
 
 import jax
@@ -11,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial
 from jaxtyping import Array, Float, Int
+from threadpoolctl import ThreadpoolController
 
 from jaxwl._device.packing import padded, round_up
 from jaxwl._predict.lift import kernel_from_products, squared_lengths
@@ -20,6 +23,12 @@ _RANK = 128  # how many of the leading directions of K the preconditioner levels
 _SIZES_IN_OCTAVE = 16  # sets of similar size share a compilation
 _ORIGIN_ROWS = 32
 _FLOAT32_RANGE = 1e-6  # an eigenvalue below this share of the largest is rounding
+_thread_pools = cache(ThreadpoolController)  # finding them takes longer than a small fit
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Small eigenproblems crawl when LAPACK's threads compete with XLA's."""
+    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 def _room(count: int) -> int:
@@ -68,7 +77,10 @@ def _kernel(
 def solve_in_memory(kernel: Float[Array, "room room"], problems: Problems, max_steps: int) -> Solution:
     count = len(problems.folds)
     problems = problems.part(slice(None), len(kernel))
-    roots, right_sides, factor, rotations, shrinks = _prepare(kernel, problems, count)
+    with one_blas_thread():
+        roots, right_sides, factor, rotations, shrinks = jax.block_until_ready(
+            _prepare(kernel, problems, count)
+        )
     precondition = Partial(_precondition, roots, factor, rotations, shrinks)
     found = solve(right_sides, Partial(_multiply, kernel, roots), precondition, problems, max_steps)
     coefficients = found.coefficients * np.asarray(roots)[-1]

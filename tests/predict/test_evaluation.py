@@ -79,6 +79,7 @@ def test_a_given_split_scores_what_an_estimator_predicts():
         assert {name: score.mean for name, score in found.scores.items()} == pytest.approx(expected, abs=0.01)
 
 
+@pytest.mark.filterwarnings("ignore:.*identical to a training graph")
 def test_several_values_with_blanks_and_weights():
     y, weights = (
         np.where(np.arange(120).reshape(60, 2) % 7, SIZES * [1, 1e200], np.nan),

@@ -88,7 +88,7 @@ def test_values_stay_near_the_training_targets():
     assert (found.min(), found.max()) == pytest.approx((y[SEEN].min() - margin, y[SEEN].max() + margin))
 
 
-def test_slopes_account_for_the_change_between_opposite_rows():
+def test_slopes_account_for_the_prediction():
     """The part that belongs to no feature is the same for all rows."""
     rows, y = linear_problem()
     readout, some = fit(rows, y), rows[UNSEEN]
