@@ -14,6 +14,7 @@ from jaxwl._core.processes import map_in_processes
 from jaxwl._graphs.build import Place, build_graphs, shifted
 from jaxwl._graphs.fields import Fields, listed, missing_name
 from jaxwl._graphs.graph_set import GraphSet, concatenate, offsets_of
+from jaxwl._graphs.labels import Codes, label_codes
 
 if TYPE_CHECKING:
     from rdkit.Chem import Atom, Bond, Mol
@@ -159,8 +160,11 @@ def canonical_smiles(smiles: str) -> str:
 
 
 @cache
-def _toolkit() -> tuple[Any, Any, Any, int]:
-    """RDKit's `Chem`, how it parses SMILES and removes hydrogens, and the steps that the graph needs."""
+def _toolkit() -> tuple[Any, Any, Any, tuple[int, int]]:
+    """RDKit's `Chem`, how it parses SMILES and removes hydrogens, and the steps that a graph needs.
+
+    The first set of steps serves SMILES without brackets, which holds no metal.
+    """
     from rdkit import Chem
 
     parsing: Any = Chem.SmilesParserParams()
@@ -171,7 +175,8 @@ def _toolkit() -> tuple[Any, Any, Any, int]:
     removal.removeDefiningBondStereo = removal.removeNontetrahedralNeighbors = True
     removal.removeWithQuery = removal.removeInSGroups = True
     spared = Chem.SANITIZE_SETCONJUGATION | Chem.SANITIZE_SETHYBRIDIZATION | Chem.SANITIZE_CLEANUPCHIRALITY
-    return Chem, parsing, removal, Chem.SANITIZE_ALL ^ spared
+    steps = Chem.SANITIZE_ALL ^ spared ^ Chem.SANITIZE_CLEANUPATROPISOMERS
+    return Chem, parsing, removal, (steps ^ Chem.SANITIZE_CLEANUP_ORGANOMETALLICS, steps)
 
 
 def _molecule(item: Molecule, *, full: bool) -> "Mol":
@@ -199,7 +204,7 @@ def _molecule(item: Molecule, *, full: bool) -> "Mol":
         raise ValueError("its syntax is wrong" if molecule is None else "it has no atoms")
     if molecule.GetNumHeavyAtoms() < molecule.GetNumAtoms():
         return Chem.RemoveHs(molecule, removal)
-    Chem.SanitizeMol(molecule, steps if quick else Chem.SANITIZE_ALL)
+    Chem.SanitizeMol(molecule, steps["[" in item] if quick else Chem.SANITIZE_ALL)
     return molecule
 
 
@@ -288,11 +293,13 @@ class _Batch:
         sizes = np.array(self._sizes)
         owners, neighbors, bonds = self._arcs(sizes)
         if self._by_kind:
-            atoms = self._values_by_kind(items, sizes, owners, bonds[:, 0])
+            atoms, kinds = self._values_by_kind(items, sizes, owners, bonds[:, 0])
         else:
-            atoms = np.array(self._atoms, float)
+            atoms, kinds = np.array(self._atoms, float), np.arange(len(self._atoms))
         split = len(self._names["labels"])
-        values = {"labels": atoms[:, :split], "attributes": atoms[:, split:], "edge_labels": bonds[:, 1:]}
+        values = {"attributes": atoms[kinds, split:], "edge_labels": bonds[:, 1:]}
+        if split:
+            values["labels"] = label_codes(atoms[:, :split], str)[kinds].view(Codes)
         return build_graphs(
             sizes,
             neighbors,
@@ -318,8 +325,8 @@ class _Batch:
 
     def _values_by_kind(
         self, items: Sequence[Molecule], sizes: np.ndarray, owners: np.ndarray, orders: np.ndarray
-    ) -> np.ndarray:
-        """Parse again one molecule for each kind of atom, and read the values there.
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The values of each kind of atom, from one molecule that is parsed again, and the kind of each atom.
 
         An invariant stands for element, charge, isotope, ring, hydrogens and total degree. The counts of bonds
         and of aromatic bonds tell the rest.
@@ -331,9 +338,8 @@ class _Batch:
         homes = _homes(sizes)[examples]
         again = cache(lambda home: _molecule(items[self._positions[home]], full=False))
         places = zip(homes.tolist(), (examples - offsets_of(sizes)[homes]).tolist(), strict=True)
-        return np.array([self._atom_values(again(home).GetAtomWithIdx(at)) for home, at in places], float)[
-            kinds
-        ]
+        values = [self._atom_values(again(home).GetAtomWithIdx(at)) for home, at in places]
+        return np.array(values, float), kinds
 
 
 def _homes(sizes: np.ndarray) -> np.ndarray:

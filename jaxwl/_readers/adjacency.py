@@ -1,6 +1,7 @@
 """The adjacency lists of GIN and DGCNN: the number of graphs; for each, its size and class, and a line a node."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from jaxwl._core.errors import InputError
@@ -18,7 +19,12 @@ def has_adjacency_lists(table: Table) -> bool:
 
 
 def read_adjacency_lists(table: Table, report: Report) -> Iterator[GraphSet]:
-    return from_records(_records(table), table.options, report)
+    node = " ".join(table.sample[2].cells).split() if has_adjacency_lists(table) else ["0", "0"]
+    has_values = len(node) > 2 + float(node[1])
+    label, attributes = table.options.node_signals("x", "attributes" if has_values else None, str(table.file))
+    signals = "auto" if label or attributes else "none"
+    options = replace(table.options, label=label, attributes=attributes, signals=signals)
+    return from_records(_records(table), options, report)
 
 
 def _records(table: Table) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -27,7 +33,8 @@ def _records(table: Table) -> Iterator[tuple[str, dict[str, Any]]]:
         for _ in range(int(line := next(rows)[1])):
             number, line = next(rows)
             start = number
-            (size, target), tags, values, arcs = line.split(), [], [], []
+            (size, target), tags, values = line.split(), [], []
+            arcs: list[tuple[int, int]] = []
             for node in range(int(size)):
                 number, line = next(rows)
                 tag, degree, *rest = line.split()

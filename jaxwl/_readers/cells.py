@@ -9,7 +9,7 @@ import numpy as np
 from jaxwl._core.errors import InputError
 from jaxwl._graphs import offsets_of
 from jaxwl._graphs.build import Place
-from jaxwl._graphs.labels import label_codes
+from jaxwl._graphs.labels import Codes, label_codes
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -66,8 +66,8 @@ def batch_of(rows: Sequence[Sequence[Any]]) -> Batch:
 
 def distinct(cells: Cells) -> tuple[list[str], np.ndarray]:
     """The distinct cells in order of appearance, and the position of each cell among them."""
-    coded = cells.dictionary_encode()
-    return coded.dictionary.to_pylist(), np.from_dlpack(coded.indices)
+    encoded = cells.dictionary_encode()
+    return encoded.dictionary.to_pylist(), np.from_dlpack(encoded.indices)
 
 
 def reals(cells: Cells, place: Place, noun: str, remedy: str = "") -> np.ndarray:
@@ -106,6 +106,11 @@ def typed_labels(columns: Sequence[Cells], place: Place, *, blanks: bool = True)
     if not blanks and (blank := np.equal(values, "").any(axis=0)).any():
         raise InputError(f"{place(int(blank.argmax()))}: the label is blank")
     return label_codes(list(zip(*values, strict=True)), place)
+
+
+def coded(values: dict[str, np.ndarray]) -> dict[str, Any]:
+    """Keywords of `build_graphs`, with the labels marked as codes already."""
+    return {key: x.ravel().view(Codes) if key.endswith("labels") else x for key, x in values.items()}
 
 
 def typed_targets(columns: Iterable[Cells], place: Place) -> np.ndarray:

@@ -12,7 +12,7 @@ from jaxwl._readers.cells import Batch, batch_of, shown
 from jaxwl._readers.edge_layout import value_names
 from jaxwl._readers.table import Row, Table
 
-EDGE = re.compile(r"\s*(\S+)([ \t,;|])(\S+)\2(\{(?:['\"].*)?\})\s*")
+EDGE = re.compile(r"(?=.*\}\s*$)\s*(\S{1,999})([ \t,;|])(\S{1,999})\2(\{(?:['\"].*)?\})\s*")
 
 
 class DictionaryTable(Table):

@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -50,7 +49,7 @@ def read_edges(table: Table, report: Report) -> Iterator[GraphSet]:
         ids, targets = np.array(list(graphs.numbers)), graphs.targets()
         report.total = len(ids)
         for chunk, (start, stop) in enumerate(pairwise([*graphs.chunk_starts, len(ids)])):
-            edges: Any = buckets.pop(chunk)
+            edges = buckets.pop(chunk)
             sizes, ends = _renumbered(edges.pop("graphs") - start, edges.pop("ends"), layout.bipartite)
             if nodes.word_rows:
                 ends = _by_first_mention(sizes, ends)
@@ -62,7 +61,7 @@ def read_edges(table: Table, report: Report) -> Iterator[GraphSet]:
                 targets=None if targets is None else targets[start:stop],
                 fields=options,
                 places=Places(edge=chunks.through(table.place, edges.pop("lines"))),
-                **edges,
+                **cells.coded(edges),
             )
 
 
@@ -160,7 +159,7 @@ class _Graphs:
         if blank := [at for at, name in enumerate(names) if isinstance(name, str) and cells.is_blank(name)]:
             raise InputError(f"{self._table.place(batch.lines[rows == blank[0]][0])}: the graph id is blank")
         numbers = np.array([self.numbers.setdefault(name, len(self.numbers)) for name in names], np.int32)
-        numbers = np.broadcast_to(numbers[rows], count)
+        numbers = np.broadcast_to(numbers[rows.astype(int)], count)
         if known < len(self.numbers) and (not known or self._rows_in_chunk >= 2 * chunks.CHUNK_NODES):
             self.chunk_starts.append(known)
             self._rows_in_chunk = 0

@@ -12,6 +12,7 @@ from jaxwl._readers import (
     graph6,
     json_graphs,
     matrices,
+    matrix_table,
     ogb,
     pajek,
     parquet,
@@ -48,7 +49,7 @@ TABLES: dict[str, tuple[Callable[[Table, Report], Iterator[GraphSet]], Callable[
     "smiles": (smiles.read_smiles, smiles.has_molecules),
     "records": (parquet.read_records, parquet.has_records),
     "adjacency": (adjacency.read_adjacency_lists, adjacency.has_adjacency_lists),
-    "matrix": (matrices.read_matrix_table, matrices.has_matrix),
+    "matrix": (matrix_table.read_matrix_table, matrix_table.has_matrix),
     "edges": (edges.read_edges, lambda _: True),
 }
 _TABLE_SUFFIXES = (*TEXT, ".parquet", ".pq", ".edges", ".edge", ".el", *LIST_SUFFIXES, *smiles.SUFFIXES)
@@ -77,9 +78,7 @@ def open_table(file: File, options: ReadOptions) -> Table:
     if file.suffix in (".parquet", ".pq"):
         return parquet.ParquetTable(file, options)
     first = next((line for _, line in file.lines() if not line.startswith("# ") or EDGE.fullmatch(line)), "")
-    return (DictionaryTable if first.rstrip().endswith("}") and EDGE.fullmatch(first) else Table)(
-        file, options
-    )
+    return (DictionaryTable if EDGE.fullmatch(first) else Table)(file, options)
 
 
 def read_file(file: File, options: ReadOptions, report: Report) -> Iterator[GraphSet]:

@@ -73,8 +73,8 @@ def _graph(data: dict[str, Any], place: str) -> "Graph":
             return graph
         ids = [_tupled(node.get("id", position)) for position, node in enumerate(data["nodes"])]
         ends = (edge[end] for edge in edges for end in ("source", "target"))
-        names = set(map(str, ids))
-        if all(type(end) is int and 0 <= end < len(ids) and str(end) not in names for end in ends):
+        taken = set(map(str, ids))
+        if all(type(end) is int and 0 <= end < len(ids) and str(end) not in taken for end in ends):
             edges = [x | {"source": ids[x["source"]], "target": ids[x["target"]]} for x in edges]  # as in D3
         for repeats in (False, True):  # a multigraph is slower, and seldom needed
             graph = nx.node_link_graph({**data, "multigraph": repeats, "edges": edges}, edges="edges")

@@ -10,6 +10,7 @@ from jaxwl._graphs import GraphSet, Places, build_graphs, offsets_of
 from jaxwl._graphs.build import check_size, shifted
 from jaxwl._graphs.fields import Names, listed
 from jaxwl._readers import chunks
+from jaxwl._readers.cells import coded
 from jaxwl._readers.files import File
 from jaxwl._readers.options import ReadOptions, Report
 from jaxwl._readers.parts import Parts, Rows
@@ -59,6 +60,8 @@ def read_ogb(files: list[File], options: ReadOptions, report: Report) -> Iterato
         edge_count = (last_edge - first_edge, int(edge_offsets[-1]), "edges in num-edge-list")
         ends = edge_rows.take(*edge_count)
         ends = ends + np.repeat(node_offsets[start:stop] - first_node, counts[start:stop])[:, None]
+        signals = {key: rows.take(*node_count) for key, rows in node_values.items()}
+        signals |= {key: rows.take(*edge_count) for key, rows in edge_values.items()}
         node_rows = node_values.get("attributes") or node_values.get("masses")
         yield build_graphs(
             sizes[start:stop],
@@ -72,8 +75,7 @@ def read_ogb(files: list[File], options: ReadOptions, report: Report) -> Iterato
                 shifted(node_rows.place, first_node) if node_rows else None,
                 shifted(edge_rows.place, first_edge),
             ),
-            **{key: rows.take(*node_count) for key, rows in node_values.items()},
-            **{key: rows.take(*edge_count) for key, rows in edge_values.items()},
+            **coded(signals),
         )
 
 

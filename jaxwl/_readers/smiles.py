@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import tee
+from itertools import filterfalse, tee
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from jaxwl._readers.table import Row, Table, simplified
 
 SUFFIXES = (".smi", ".smiles", ".cxsmiles")
 _ROW_NUMBERS = ("", "index", "idx", "num", "no", "number", "row", "unnamed0", "indexlevel0", "name")
-_ID = re.compile(r"(?i:\b|_)(?i:[cs]?id)$|I[Dd]$")
+_ID = re.compile(r"(\b|_)(?i:[cs]?id)$|I[Dd]$")
 # A classic line: the molecule, perhaps with a CXSMILES block, and then its name.
 _NAMED_MOLECULE = re.compile(r"\s*([^\s#%]\S*(?: \|[^|]*\|(?!\S))?)\s*(.*)")
 
@@ -48,19 +48,16 @@ def read_smiles(table: Table, report: Report) -> Iterator[GraphSet]:
     )
     texts = (batch.columns[layout.smiles].to_pylist() for batch in sources)
     done, invalid = 0, []
-    for (graphs, rejected), batch in zip(
-        molecules.parse_batches(texts, options, str(table.file)), batches, strict=True
-    ):
+    parsed = molecules.parse_batches(texts, options, str(table.file))
+    for (graphs, rejected), batch in zip(parsed, batches, strict=True):
         invalid += molecules.left_out(rejected, options.skip_invalid, through(table.place, batch.lines))
         report.skipped_rows += [done + row for row in rejected]
         if len(kept := graphs.graph_ids()):
             ids = done + kept if layout.id is None else np.array(batch.columns[layout.id].to_pylist())[kept]
             yield replace(graphs, ids=ids, targets=None if targets is None else targets[done + kept])
         done += len(batch.lines)
-    if invalid:
-        report.left_out.append(
-            molecules.left_out_remark([x.removeprefix(f"{table.file}, ") for x in invalid])
-        )
+    if lines := [place.removeprefix(f"{table.file}, ") for place in invalid]:
+        report.left_out.append(molecules.left_out_remark(lines))
 
 
 def column(table: Table, name: str) -> np.ndarray:
@@ -128,9 +125,7 @@ class _Layout:
         if named and (named != ["all"] or "all" in self.names):
             chosen = [table.column(name, self.names) for name in named]
         elif len(chosen := self._columns_of_numbers(others, bool(named))) > 1 and not named:
-            report.remarks.append(
-                "no target is chosen; name one with --target, or take all with --target all"
-            )
+            report.remarks.append("no target; name one with --target, or pass --target all")
             chosen = []
         elif chosen and not named:
             report.remarks.append(f"the target is {cells.shown(self.names[chosen[0]])}")
@@ -143,17 +138,13 @@ class _Layout:
 
     def _columns_of_numbers(self, columns: list[int], every: bool) -> list[int]:
         """Without `every`, it stops at two. Ids, row numbers and columns that also hold words do not count."""
-        columns = [
-            x
-            for x in columns
-            if simplified(self.names[x]) not in _ROW_NUMBERS and not _ID.search(self.names[x])
-        ]
+        columns = [at for at in columns if simplified(self.names[at]) not in _ROW_NUMBERS]
+        columns = [at for at in columns if not _ID.search(self.names[at])]
         numeric, mixed = set(), set()
         for batch in self.batches() if columns else ():
             for at in columns:
-                kinds = {
-                    cells.is_number(x) for x in cells.distinct(batch.columns[at])[0] if not cells.is_blank(x)
-                }
+                texts = filterfalse(cells.is_blank, batch.columns[at].unique().to_pylist())
+                kinds = set(map(cells.is_number, texts))
                 numeric |= {at} if True in kinds else set()
                 mixed |= {at} if False in kinds else set()
             if len(numeric) > 1 and not every:

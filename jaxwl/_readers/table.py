@@ -152,7 +152,7 @@ class Table:
         if blanks or np.from_dlpack(pc.binary_length(columns[0])).all():
             return Batch(lines, columns)
         filled = pc.indices_nonzero(reduce(pc.add, map(pc.binary_length, columns)))
-        return Batch(lines[np.from_dlpack(filled)], [column.take(filled) for column in columns])
+        return Batch(lines[np.from_dlpack(filled).astype(int)], [column.take(filled) for column in columns])
 
     def _irregular(
         self, first: int, block: str, following: Iterator[tuple[int, str]], width: int, blanks: bool

@@ -11,6 +11,7 @@ from jaxwl._graphs import GraphSet, Places, build_graphs, offsets_of, ranges
 from jaxwl._graphs.build import check_size, shifted
 from jaxwl._graphs.fields import listed
 from jaxwl._readers import chunks
+from jaxwl._readers.cells import coded
 from jaxwl._readers.files import File
 from jaxwl._readers.options import ReadOptions, Report
 from jaxwl._readers.parts import Parts, Rows
@@ -76,8 +77,7 @@ def read_tu(files: list[File], options: ReadOptions, report: Report) -> Iterator
                 ids=ids[start:stop],
                 fields=options,
                 places=places,
-                **nodes,
-                **edges,
+                **coded(nodes | edges),
             )
 
 

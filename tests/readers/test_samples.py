@@ -1,13 +1,15 @@
 """Small files in the dialects that other programs write, each with its right result."""
 
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import pytest
+import scipy.io
 
 import jaxwl
 from jaxwl._core.errors import InputWarning
 from jaxwl._readers import ReadOptions, Report, formats, read_column, read_graphs
+from jaxwl._readers.files import File
 from tests.files import read, write
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -101,6 +103,25 @@ def test_other_dialects(tmp_path, name, text, sizes):
 def test_a_faulty_entry_does_not_turn_a_row_into_names(tmp_path, corner):
     with pytest.raises(jaxwl.InputError, match="line 1: the entry"):
         read(write(tmp_path / "a.csv", f"{corner},0.5,0,0\n0.5,0,1,0\n0,1,0,1\n0,0,1,0\n"))
+
+
+def test_adjacency_lists_with_attributes(tmp_path):
+    path = write(tmp_path / "a.txt", "1\n2 cat\n7 1 1 0.5 2\n8 1 0 1.5 3\n")
+    assert (read(path).labels.tolist(), read(path).targets.tolist()) == ([7, 8], ["cat"])
+    assert read(path, signals="attributes").attributes.tolist() == [[0.5, 2], [1.5, 3]]
+    assert [read(path, signals=x).signals for x in ("all", "none")] == [(True, 2), (False, 0)]
+
+
+def test_matlab_cells_with_their_targets(tmp_path):
+    cells = np.fromiter([np.zeros((1, 1)), 1 - np.eye(3)], object)
+    scipy.io.savemat(tmp_path / "a.mat", {"graphs": cells, "y": [4, 5], "count": 2})
+    graphs = read(tmp_path / "a.mat", target="y")
+    assert (graphs.sizes.tolist(), graphs.targets.tolist()) == ([1, 3], [4, 5])
+
+
+def test_a_windows_path_has_folders():
+    path = PureWindowsPath(r"C:\sets\raw\data.npz")
+    assert File(path).folder.name == File(path.with_name("a.zip"), "x/raw/data.npz").folder.name == "raw"
 
 
 def test_graphml_keys_without_names_and_for_all(tmp_path):

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import jaxwl
 from jaxwl import InputError
+from jaxwl._graphs.labels import label_codes
 from jaxwl._readers import ReadOptions, Report, read_graphs
 from tests.files import assert_isomorphic, assert_same, lines, random_graphs, read, tu_parts, write, write_tu
 
@@ -62,6 +63,12 @@ def test_rows_in_any_order_keep_their_edge_labels(tmp_path_factory, seed):
     graphs = read(write_tu(tmp_path_factory.mktemp("tu"), parts))
     assert_same(graphs, expected, labels=True)
     assert np.array_equal(graphs.edge_labels, (graphs.neighbors + 1) * (graphs.arc_owners() + 1))
+
+
+def test_large_labels_have_the_codes_that_they_have_in_memory(tmp_path):
+    labels = [2**32, -(2**40), 7, 2**33]
+    graphs = read(write_tu(tmp_path, SMALL | {"node_labels": lines(labels)}))
+    assert np.array_equal(graphs.labels, label_codes(np.array(labels), str))
 
 
 def test_interleaved_graphs(tmp_path):
