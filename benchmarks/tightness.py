@@ -12,6 +12,15 @@ from jaxwl._graphs import GraphSet
 from jaxwl._inputs import to_graph_set
 from jaxwl._theory.block_models import block_models
 
+SAMPLE = (
+    300  # graphs of each set, for the simplex member; a third as many with attributes, which solve slowly
+)
+SIMPLEX_SETS = {
+    "labels": ("MUTAG", "NCI1", "PROTEINS", "ENZYMES", "Lipophilicity.csv", "tox21.csv"),
+    "none": ("MUTAG", "NCI1", "PROTEINS", "IMDB-BINARY", "IMDB-MULTI"),
+    "attributes": ("PROTEINS", "ENZYMES"),
+}
+
 
 def run(options: Options) -> None:
     for title, signals, names, baseline in (
@@ -20,6 +29,43 @@ def run(options: Options) -> None:
     ):
         columns = ["Set", "Pairs", "Median", "Fifth percentile", "Largest", baseline, "Euclidean", "Lemma 3"]
         print_table(f"Bound / δW, {title}", columns, _rows(options, signals, options.chosen(*names)))
+    columns = [
+        "Set",
+        "Signals",
+        "Local",
+        "Fifth percentile",
+        "The paper's",
+        "Fifth percentile",
+        "Scalar members",
+    ]
+    print_table("Bound / δW for the simplex member, on samples", columns, simplex_rows(options))
+
+
+def simplex_rows(options: Options) -> Iterator[list[Any]]:
+    for signals, names in SIMPLEX_SETS.items():
+        for name in (name for name in names if name in options.chosen(name)):
+            path = options.data / "molecules" / name if name.endswith(".csv") else options.tu(name)
+            graphs = to_graph_set(
+                jaxwl.read(path, signals=signals, attribute_scale="auto", skip_invalid=True)
+            )
+            graphs = graphs.take(
+                np.random.default_rng(0).permutation(len(graphs))[
+                    : SAMPLE // (3 if signals == "attributes" else 1)
+                ]
+            )
+            row = [name.removesuffix(".csv"), signals]
+            for aggregation in ("local", "normalized"):
+                exact = jaxwl.pairwise_distances(graphs, aggregation=aggregation)
+                row += _shares(jaxwl.Ensemble("simplex", aggregation=aggregation), graphs, exact)
+            yield [*row, _shares(jaxwl.Ensemble(), graphs, exact)[0]]
+
+
+def _shares(ensemble: jaxwl.Ensemble, graphs: GraphSet, exact: np.ndarray) -> list[str]:
+    """The median and the fifth percentile of the bound over δW."""
+    bounds, apart = ensemble.lower_bound(ensemble.embed(graphs)), np.triu(exact > 1e-12)
+    if (bounds > exact).any():
+        raise AssertionError(f"a bound of {ensemble} exceeds δW")
+    return [f"{share:.3f}" for share in np.percentile(bounds[apart] / exact[apart], [50, 5])]
 
 
 def _load(options: Options, name: str, signals: str) -> GraphSet:

@@ -29,8 +29,12 @@ _LABEL_RUN = 64  # so many consecutive integers keep their spacing; other labels
 _HATS = 4  # coordinates for each attribute
 _CODE_WIDTH = 32 * _HATS  # further attributes share coordinates
 _CODE_KNOTS = even(4)
-_CODE_SHARE = 0.75  # of the pooled vector, since attributes usually outweigh structure in δW
-_OWN_SHARE = 0.5  # of a node's code, beside the average of its neighbours'
+_CODE_SHARES = (
+    0.5,
+    0,
+    1,
+)  # of the pooled vector, member after member: a mix, structure alone, attributes alone
+_OWN_SHARE = 0.875  # of a node's code; more of its neighbours' would blur it
 
 # The charges for rounding, in units of UNIT_ROUNDOFF. "Rounding" in docs/local.md derives them.
 _ROUND_CHARGE, _POOLING_CHARGE, _CODE_CHARGE, _REMAINDER_CHARGE = 20, 10, 200, 32
@@ -55,7 +59,12 @@ class Simplex(CertifiedMember):
 
     @nn.nowrap
     def ranges(self) -> dict[str, Uniform]:
-        return {"salt": Uniform((), 0, 2**20)}
+        return {"salt": Uniform((), 0, 2**20), "code": Uniform((), 0, 1)}
+
+    @nn.nowrap
+    def draw(self, rng: np.random.Generator, members: int) -> dict[str, np.ndarray]:
+        weights = {"salt": rng.integers(2**20, size=members), "code": np.resize(_CODE_SHARES, members)}
+        return {name: values.astype(np.float32) for name, values in weights.items()}
 
     @nn.nowrap
     def check(self, graphs: GraphSet) -> None:
@@ -70,10 +79,10 @@ class Simplex(CertifiedMember):
         tags, (state, ramps), (codes, code_ramps) = self._run(batch)
 
         def terms(masses: Array, state: list[Array], codes: list[Array]) -> list[Array]:
-            share = _CODE_SHARE if codes else 0
+            share = self.weights["code"] if codes else 0
             return [
-                *(pieces * (masses[None] * ((1 - share) / 2)) for pieces in _split(state, ramps)),
-                *(pieces * (masses[None] * (share / 2)) for pieces in _split(codes, code_ramps)),
+                *(pieces * (masses[None] * ((1 - share) * 0.5)) for pieces in _split(state, ramps)),
+                *(pieces * (masses[None] * (share * 0.5)) for pieces in _split(codes, code_ramps)),
             ]
 
         offsets = _offsets(tags, len(_lengths(ramps + code_ramps)), self.width)

@@ -1,6 +1,6 @@
 """The certified bound, worked out in full only where a search could need it.
 
-Adding up runs of a block's entries never increases an ℓ1 distance, so these short sketches give a lower bound
+Adding up groups of a block's entries never increases an ℓ1 distance, so these short sketches give a lower bound
 too. For most graphs that already puts them out of reach.
 """
 
@@ -13,27 +13,36 @@ from jaxwl._embed.rows import Layout, allowances
 
 _TILE = 64  # rows that stay in the cache while all queries pass them
 _SKETCH_FLOATS = 48
+_SAMPLE_ROWS, _GROUPING_ROUNDS = (
+    512,
+    3,
+)  # fewer rows than this are scanned sooner than their entries are grouped
 _TASK_PAIRS = 2**14  # repay a thread
-# A sketch must stay below the full bound: these cover the rounding of its differences, and of its entries.
-_SKETCH_SHRINK, _SKETCH_ERROR = 0.999, 2.0**-22
+_SKETCH_SHRINK = 0.999  # keeps the rounded distance of two sketches below that of their rows
 
 
 class Bounds:
     """Lower bounds from queries to fixed certified rows."""
 
     def __init__(self, rows: np.ndarray, layout: Layout) -> None:
-        self._layout, self._rows = layout, self._sketched(rows, layout)
-
-    @staticmethod
-    def _sketched(rows: np.ndarray, layout: Layout) -> tuple[np.ndarray, ...]:
-        """The rows, their allowances, their sketches (members, runs, rows) and the allowances of those."""
-        length = -(-layout.width // max(_SKETCH_FLOATS // layout.members, 1))
-        sums = np.add.reduceat(
-            layout.blocks(rows), np.arange(0, layout.width, length), axis=2, dtype=np.float64
+        count, blocks = max(_SKETCH_FLOATS // layout.members, 1), layout.blocks(rows).swapaxes(0, 1)
+        groups = np.array([_groups(block, count) for block in blocks])
+        # (members, groups, width): it adds up each group, and scales as the bound does.
+        self._sums = (groups[:, None] == np.arange(count)[:, None]) * np.float32(
+            layout.factor * _SKETCH_SHRINK
         )
-        sketches = (sums.T.swapaxes(0, 1) * (layout.factor * _SKETCH_SHRINK)).astype(np.float32, order="C")
-        slack = allowances(rows).astype(np.float64)
-        return rows, slack, sketches, slack + _SKETCH_ERROR * np.abs(sketches).sum(axis=1).max(axis=0)
+        self._layout = layout
+        self._rows = self._sketched(rows)
+
+    def _sketched(self, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The rows, their allowances, their sketches (members, groups, rows) and the allowances of those."""
+        sketches, slack = (
+            self._sums @ self._layout.blocks(rows).transpose(1, 2, 0),
+            allowances(rows).astype(np.float64),
+        )
+        # Entries are not negative, so a sum of a whole block errs by at most this share of itself.
+        error = self._layout.width * np.finfo(np.float32).eps
+        return rows, slack, sketches, slack + error * sketches.sum(axis=1).max(axis=0)
 
     def __call__(
         self, queries: np.ndarray, reaches: np.ndarray, count: int = 0
@@ -47,7 +56,7 @@ class Bounds:
 
         def fill(part: slice) -> None:
             _fill(
-                *self._sketched(queries[part], layout), *self._rows, layout.width, layout.factor,
+                *self._sketched(queries[part]), *self._rows, layout.width, layout.factor,
                 reaches[part, None].repeat(count, axis=1), horizons[part], bounds[part],
                 np.empty((2, _TILE), np.float32),
             )  # fmt: skip
@@ -55,6 +64,21 @@ class Bounds:
         step = max(-(-len(queries) // core_count()), _TASK_PAIRS // size, 1)
         list(map_in_threads(fill, [slice(start, start + step) for start in range(0, len(queries), step)]))
         return bounds, horizons
+
+
+def _groups(block: np.ndarray, count: int) -> np.ndarray:
+    """A group for each column. Columns that rise and fall together lose least by being added, so k-means finds them."""
+    if len(block) < _SAMPLE_ROWS:
+        return np.arange(block.shape[1]) * count // block.shape[1]
+    sample = block[:: len(block) // _SAMPLE_ROWS]
+    sample = sample - sample.mean(axis=0)
+    spread = np.abs(sample).sum(axis=0, dtype=np.float64).cumsum()
+    centres = sample[:, spread.searchsorted(spread[-1] * (np.arange(count) + 0.5) / count)]
+    for _ in range(_GROUPING_ROUNDS):
+        lengths = np.maximum(np.linalg.norm(centres, axis=0), np.finfo(np.float32).tiny)
+        groups = (sample.T @ (centres / lengths)).argmax(axis=1)
+        centres = sample @ np.eye(count, dtype=np.float32)[groups]
+    return groups
 
 
 @compiled(**SUMS_IN_ANY_ORDER)
@@ -75,7 +99,7 @@ def _fill(
     gaps: np.ndarray,
 ) -> None:
     """`lowest[i]` is a max-heap of the least bounds of query i so far. `gaps` is scratch space for a tile."""
-    members, runs, _ = row_sketches.shape
+    members, groups, _ = row_sketches.shape
     count = lowest.shape[1]
     for tile in range(0, len(rows), _TILE):
         first, length = np.uint64(tile), np.uint64(min(_TILE, len(rows) - tile))  # unsigned loops vectorise
@@ -83,10 +107,10 @@ def _fill(
             for at in range(length):
                 gaps[0, at] = gaps[1, at] = 0
             for member in range(members):
-                for run in range(runs):
-                    mine = query_sketches[member, run, i]
+                for group in range(groups):
+                    mine = query_sketches[member, group, i]
                     for at in range(length):
-                        gaps[1, at] += abs(mine - row_sketches[member, run, first + at])
+                        gaps[1, at] += abs(mine - row_sketches[member, group, first + at])
                 for at in range(length):
                     gaps[0, at], gaps[1, at] = gaps[1, at] if gaps[1, at] > gaps[0, at] else gaps[0, at], 0
 

@@ -10,10 +10,15 @@ from jaxwl._graphs import Signals
 if TYPE_CHECKING:
     from jaxwl._embed.ensemble import Ensemble
 
+# One simplex member splits its vector between attributes and structure. Three also see each of them alone.
+_WITH_ATTRIBUTES = {"members": 3, "width": 1021}
+
 
 def tightest_ensemble(settings: Settings, signals: Signals) -> "Ensemble":
     from jaxwl._embed.ensemble import Ensemble
 
+    if settings.aggregation == "local" and signals.attribute_width:
+        return Ensemble("simplex", settings.rounds, aggregation="local", **_WITH_ATTRIBUTES)
     if settings.aggregation == "local" or signals == Signals(labels=True):
         return Ensemble("simplex", settings.rounds, aggregation=settings.aggregation)
     return Ensemble("certified", settings.rounds)

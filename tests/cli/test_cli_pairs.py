@@ -77,6 +77,25 @@ def test_neighbors_from_graphs_and_from_a_saved_index(cli, five, tmp_path):
     assert "own ensemble, of depth 3" in cli("neighbors", index, "--depth", 2).stderr
 
 
+def test_commands_take_local_aggregation_and_files_name_it(cli, five, tmp_path):
+    expected, local = jaxwl.distance(GRAPHS[0], GRAPHS[1], aggregation="local"), ("--aggregation", "local")
+    assert cli("distance", five, *local, "-o", tmp_path / "out.npz").returncode == 0
+    with np.load(tmp_path / "out.npz") as stored:
+        assert (stored["distances"][0, 1], json.loads(str(stored["header"]))["aggregation"]) == (
+            expected,
+            "local",
+        )
+    assert (
+        expected / 2
+        < float(records(cli("distance", five, *local, "--bound-only"))[0]["lower_bound"])
+        <= expected
+    )
+    assert float(records(cli("duplicates", five, *local, "--radius", 1))[2]["distance"]) == expected
+    assert not records(cli("neighbors", five, *local, "--save-index", index := tmp_path / "index.npz"))
+    assert float(records(cli("neighbors", index, "-k", 3))[2]["distance"]) == expected
+    assert "and local aggregation" in cli("neighbors", index, "--aggregation", "normalized").stderr
+
+
 def test_duplicates_marks_isomorphic_pairs(cli, five):
     done = cli("duplicates", five)
     assert done.stdout == "graph,other,distance,isomorphic\n0,2,0.0,no\n0,4,0.0,yes\n2,4,0.0,no\n"

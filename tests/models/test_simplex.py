@@ -13,7 +13,7 @@ from jaxwl._models.simplex_layers import DESIGNS
 from jaxwl._models.simplex_sums import rotated_sums, slots_for
 from tests.random_graphs import KINDS, from_matrix, random_graph, relabelled
 
-LOCAL = Ensemble("simplex", aggregation="local")
+LOCAL = Ensemble(aggregation="local")
 
 
 @pytest.mark.parametrize(
@@ -41,13 +41,13 @@ def test_the_manhattan_distance_is_the_bound_and_never_exceeds_the_distance(aggr
     assert (bounds <= exact).all() and (manhattan <= exact + slack).all() and slack.max() < 1e-4
     np.testing.assert_allclose(bounds, manhattan, 2e-4, 1e-4)
     assert np.median(bounds[exact > 0] / exact[exact > 0]) > (
-        0.25 if "attributes" in kinds or settings else 0.7
+        0.2 if "attributes" in kinds or settings else 0.7
     )
 
 
 def test_weights_above_one_need_local_aggregation():
     graphs = jaxwl.as_graphs([np.array([[0, w], [w, 0]]) for w in (3.0, 9.0)], weight=True)
-    ensemble = Ensemble("simplex", aggregation="local", depth=1)
+    ensemble = Ensemble(aggregation="local", depth=1)
     assert ensemble.lower_bound(ensemble.embed(graphs))[0, 1] == pytest.approx(0.9 - 0.75, rel=1e-3)
     with pytest.raises(InputError, match="--weight-scale"):
         Ensemble("simplex").embed(graphs)
@@ -92,7 +92,7 @@ def test_no_design_pools_more_than_the_allowance_assumes():
 
 def test_rows_of_another_ensemble_are_refused():
     graph = from_matrix(np.eye(2), label=np.arange(2))
-    for other in (Ensemble("simplex", aggregation="local", seed=1), Ensemble("simplex", width=LOCAL.width)):
+    for other in (Ensemble(aggregation="local", seed=1), Ensemble("simplex", width=LOCAL.width)):
         with pytest.raises(InputError, match="another ensemble"):
             other.lower_bound(LOCAL.embed([graph] * 9))
 

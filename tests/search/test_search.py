@@ -58,12 +58,15 @@ def test_without_queries_a_graph_finds_its_copies_but_not_itself(ensemble):
     ]
 
 
-def test_real_molecules_need_few_solves(ensemble, data):
-    graphs = to_graph_set(jaxwl.read(data / "tu" / "NCI1.zip", signals="none"))
+@pytest.mark.parametrize(
+    ("signals", "aggregation", "most"), [("none", "normalized", 30), ("labels", "local", 300)]
+)
+def test_real_molecules_need_few_solves(data, signals, aggregation, most):
+    graphs = to_graph_set(jaxwl.read(data / "tu" / "NCI1.zip", signals=signals))
     queries = graphs.take(np.arange(0, 4000, 400))
-    found = Index(graphs, ensemble=ensemble).query(queries)
-    assert_equals_scan(found, pairwise_distances(queries, graphs), 10)
-    assert 0 < found.exact_solves < 50 * len(queries)
+    found = Index(graphs, aggregation=aggregation).query(queries)
+    assert_equals_scan(found, pairwise_distances(queries, graphs, aggregation=aggregation), 10)
+    assert 0 < found.exact_solves < most * len(queries)
 
 
 @given(st.integers(0, 2**32), st.integers(1, 12))
@@ -94,6 +97,18 @@ def test_bound_only_ranks_by_the_ensembles_bound_and_solves_nothing(ensemble):
         assert set(np.flatnonzero(row <= 0.1)) <= set(indices)
     with pytest.raises(InputError, match="--bound-only"):
         index.query(graphs[0])
+
+
+def test_a_saved_index_keeps_its_aggregation(tmp_path):
+    graphs = collection()
+    Index(graphs, aggregation="local").save(path := tmp_path / "index.npz")
+    assert_equals_scan(
+        Index.load(path).query(graphs[:9]), pairwise_distances(graphs[:9], graphs, aggregation="local"), 10
+    )
+    header, arrays = load_record(path, "index")
+    save_record(path, "index", header | {"aggregation": "normalized"}, arrays, overwrite=True)
+    with pytest.raises(InputError, match="the ensemble's is 'local'"):
+        Index.load(path)
 
 
 @pytest.mark.parametrize("kinds", [(), KINDS])
