@@ -5,8 +5,16 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from jaxtyping import install_import_hook
 
 os.environ.setdefault("JAX_NUMPY_RANK_PROMOTION", "raise")
+
+# The shapes in the engine's signatures are checked at every call. Numba cannot compile a checked function.
+SHAPE_CHECKED = ["batch", "segments", "sorting", "tensors", "tree_batch"]
+install_import_hook(
+    ["jaxwl._models", *(f"jaxwl._device.{name}" for name in SHAPE_CHECKED)],
+    "beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True))",
+)
 
 settings.register_profile(
     "quick", max_examples=25, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck)

@@ -1,5 +1,6 @@
 """`jaxwl demo`."""
 
+from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 from typing import Annotated
@@ -36,7 +37,8 @@ def demo(
     print(f"{len(graphs)} stochastic block models of 30 nodes, with p = 0.5 and q from 0.1 to 0.5.")
     print("Embedding them, and solving δW for every pair. A first run also compiles the solver.", flush=True)
     ensemble = models.make_ensemble()
-    exact, rows = map_in_threads(lambda job: job(graphs), [pairwise_distances, ensemble.embed], join=False)
+    jobs: list[Callable[..., np.ndarray]] = [pairwise_distances, ensemble.embed]
+    exact, rows = map_in_threads(lambda job: job(graphs), jobs, join=False)
     bounds = ensemble.lower_bound(rows)
     with atomic_write(output, overwrite=overwrite) as file:
         plot(exact, bounds, file, image_format)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypedDict, TypeVar, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +19,13 @@ Tables = TypeVar("Tables")  # a pytree of arrays, each with a row for every node
 States: TypeAlias = tuple[Float[Array, "n _"], ...]  # what a node keeps comes first, and what it sends last
 Message: TypeAlias = Callable[[Array, Array | None], Array]  # of the sent states and the edge labels
 Weighting: TypeAlias = Literal["mass", "count"]  # a neighbour weighs w·m, or n times that: 1 in a plain graph
-Structure: TypeAlias = Callable[[GraphSet], np.ndarray]  # a row for each node, from the edges alone
+
+
+@runtime_checkable
+class Structure(Protocol):
+    """A row for each node, computed on the host from the edges alone."""
+
+    def __call__(self, graphs: GraphSet, /) -> np.ndarray: ...
 
 
 class NodeValues(TypedDict, total=False):

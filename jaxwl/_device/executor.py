@@ -23,10 +23,10 @@ _MOST_THREADS = 8  # more only wait for the interpreter's lock
 
 
 class Job(NamedTuple):
-    """A batch that is yet to be packed, whose first `count` rows belong at `positions` of the result."""
+    """A batch that is yet to be packed, whose first `length` rows belong at `positions` of the result."""
 
     positions: slice | np.ndarray
-    count: int
+    length: int
     batch: Callable[[], Any]
 
 
@@ -85,7 +85,8 @@ def gather_rows(
     `replicas` holds the weights on each device, and the devices take turns. Each thread packs a batch and
     dispatches it without waiting for earlier ones, so packing, copying and computing overlap.
     """
-    result, lock = [], Lock()
+    result: list[np.ndarray] = []
+    lock = Lock()
 
     def run(task: tuple[Job, Weights]) -> tuple[slice | np.ndarray, int, list[Array]]:
         (positions, length, batch), weights = task

@@ -43,8 +43,8 @@ def _merge_exchange(keys: Array, ranks: Array, lengths: Array, *, order: bool) -
                 jnp.maximum(own, ahead & -leads.astype(jnp.int32)), behind | jnp.where(follows, 0, _LARGEST)
             )
         ]
-        for mine, *partners in map(shifted, arrays[1:]):
-            results.append(jnp.where(results[0] == own, mine, jnp.where(leads, *partners)))
+        for mine, next_one, previous in map(shifted, arrays[1:]):
+            results.append(jnp.where(results[0] == own, mine, jnp.where(leads, next_one, previous)))
         steps = jnp.where(q > p, jnp.stack([p, q // 2, p, q - p]), jnp.stack([p // 2, top, 0 * p, p // 2]))
         return results, *steps
 

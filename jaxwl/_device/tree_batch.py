@@ -27,7 +27,7 @@ class Arcs(NamedTuple):
     Chunk i holds the first entries of target i. After these come the further chunks of longer rows.
     """
 
-    count: Any  # int32 (): the real targets
+    size: Any  # int32 (): the real targets
     parents: Any  # int32 (targets,): each target's own row among the sources
     degrees: Any  # float32 (targets,): the sum of its weights
     offsets: Any  # int32 (targets + 1,): where its further chunks start
@@ -132,13 +132,13 @@ class TreeBatch:
                 degrees[:, None],
             )
 
-        return self._tabulate(block_at, arcs.count, len(arcs.parents))
+        return self._tabulate(block_at, arcs.size, len(arcs.parents))
 
     def mean(self, layer: int, values: Float[Array, "trees width"]) -> Float[Array, "graphs width"]:
         arcs, distribution = self.pools[layer]
         means = self._tabulate(
-            lambda *span: arcs.sums(values, lambda x, _: x, *span, self.long_sums),
-            arcs.count,
+            lambda start, rows: arcs.sums(values, lambda x, _: x, start, rows, self.long_sums),
+            arcs.size,
             len(arcs.parents),
         )
         return rows_at(means, distribution)

@@ -74,6 +74,11 @@ class Ensemble:
         self.model, self._network = chosen_network(
             model, {"depth": depth, "members": members, "width": width, **settings}
         )
+        if self.depth and self.depth > (limit := getattr(self.member, "stable_depth", None) or self.depth):
+            raise InputError(
+                f"depth is {self.depth}, but past {limit} the model {self.model!r} amplifies rounding until copies "
+                "of one graph get different rows; 'gin', 'graphconv' and jaxwl.wl_classes go deeper"
+            )
         # One entry for a built-in model. A custom module's shapes may depend on the signals: one for each kind.
         self._weights: dict[str, Weights] = {}
         self._key = seed if isinstance(seed, jax.core.Tracer) else None
@@ -363,19 +368,19 @@ class Ensemble:
         cls, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray], *, module: nn.Module | None = None
     ) -> "Ensemble":
         settings = dict(header["settings"])
-        if settings["model"] == CUSTOM:
-            if type(module).__name__ != (name := settings.pop("module")):
-                raise InputError(f"the ensemble's members are a custom {name}; pass one as module=")
-            settings["model"] = module
-        ensemble = cls(**settings | {"seed": settings["seed"] or 0})
+        model, seed = settings.pop("model"), settings.pop("seed")  # the seed is None if its key was traced
+        if model == CUSTOM and type(module).__name__ != (name := settings.pop("module")):
+            raise InputError(f"the ensemble's members are a custom {name}; pass one as module=")
+        # Not by the constructor, whose limit on the depth is younger than some stored ensembles.
+        model, network = chosen_network(module if module and model == CUSTOM else model, settings)
+        ensemble = cls.tree_unflatten((network, model, seed and _integer_seed(seed)), [{}])
         stacks = unflatten_dict(dict(arrays), sep="/")
         for number, key in enumerate(header["weight_keys"]):
-            stored, drawn = stacks.get(f"weights{number}", {}), ensemble.weights(json.loads(key))
+            stored, drawn = stacks.get(f"weights{number}", {}), network.draw(0, Signals(*json.loads(key)))
             if jax.tree.map(_form, stored) != jax.tree.map(_form, drawn):
                 raise InputError("the stored weights do not fit the model")
             ensemble._weights[ensemble._weights_key(json.loads(key))] = stored
             ensemble._checked_weights(json.loads(key))
-        ensemble.seed = settings["seed"]  # None if its key was traced
         return ensemble
 
     def save(self, path: PathLike, *, overwrite: bool = True) -> None:

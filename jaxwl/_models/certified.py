@@ -146,7 +146,7 @@ class Certified(CertifiedMember):
         count, buckets = len(batch.sizes), self.width // PLACES
         bucket, spare = _label_buckets(jnp.asarray(batch.nodes["label"]), buckets)
         slots, step = batch.graph * buckets + bucket, reach * 0.5
-        side, ramp = np.float32([[-1, 1, -1, 1]]), np.float32([[0, 0, 1, 1]])
+        side, ramp = jnp.array([[-1, 1, -1, 1]], jnp.float32), jnp.array([[0, 0, 1, 1]], jnp.float32)
         ramps = jnp.clip(side * (values - hub)[:, None] - ramp * step, 0, step)
         ramps = _means(batch, ramps, slots, buckets, _LONGEST_RAMP)
         shares = _means(
@@ -179,7 +179,7 @@ def _aggregate(batch: Batch, messages: Array) -> Float[Array, " nodes"]:
         return masses * unit_sums(
             jnp.broadcast_to(messages, count), batch.receivers, count, longest, batch.senders
         )
-    terms = batch.edges.get("weight", 1) * rows_at(masses * messages, batch.senders)
+    terms = rows_at(masses * messages, batch.senders) * batch.edges.get("weight", 1)
     return exact_sums(terms, batch.receivers, count, count)
 
 

@@ -28,6 +28,7 @@ class Features(MPNN):
 
     width: int = 32
     default_members: ClassVar[int] = 56
+    stable_depth: ClassVar[int | None] = 6  # a layer about doubles any difference, which is then near 1e-3
     reads_edge_labels: ClassVar[bool] = True
 
     @property

@@ -1,7 +1,7 @@
 """The base of the built-in members."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import flax.linen as nn
@@ -40,6 +40,7 @@ class Member(nn.Module):
 
     depth: int = 3
     default_members: ClassVar[int] = 4
+    stable_depth: ClassVar[int | None] = None  # past it, the model amplifies rounding into its rows
     bounded: ClassVar[bool] = True  # whether no input can make a row overflow
     structure: ClassVar[Structure | None] = (
         None  # a staticmethod, whose result it reads as nodes["structure"]
@@ -125,7 +126,7 @@ def matmul(left: Shaped[Array, "... k"], right: Shaped[ArrayLike, "..."]) -> Arr
     return jnp.matmul(left, right, precision=jax.lax.Precision.HIGHEST)
 
 
-def dense(weights: dict[str, Any], name: str, rows: Float[Array, "n k"]) -> Float[Array, "n w"]:
+def dense(weights: Mapping[str, Array], name: str, rows: Float[Array, "n k"]) -> Float[Array, "n w"]:
     """The linear map `name`, with its bias if it has one."""
     product = matmul(rows, weights[name])
     return product + weights[f"{name}_bias"][None] if f"{name}_bias" in weights else product

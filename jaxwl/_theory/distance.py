@@ -58,7 +58,10 @@ def tree_distance(
         raise InputError(f"tolerance must be a number from 0 to 1, not {tolerance!r}")
     if max_rounds is not None:
         max_rounds = check_integer("max_rounds", max_rounds)
-    pair = _quotients(to_one_graph(g, "g"), to_one_graph(h, "h"))
+    g, h = to_one_graph(g, "g"), to_one_graph(h, "h")
+    for graph in (g, h):
+        graph.require_unit_weights("the tree distance")
+    pair = _quotients(g, h)
     if pair is None:
         return TreeDistance(0.0, 0.0)
     if tolerance is None:

@@ -89,6 +89,7 @@ def sample_graphs(
             edges += [part + start for part in _function_edges(graphon, np.sort(rng.random(size)), rng)]
     else:
         steps = to_one_graph(graphon, "graphon")
+        steps.require_unit_weights("a graphon")
         masses, weights = steps.node_masses(), steps.arc_weights()
         density = weights @ (masses[steps.arc_owners()] * masses[steps.neighbors])
         check_size("the sample", int(sizes.sum()), density * (sizes * (sizes - 1.0)).sum() / 2)

@@ -18,6 +18,7 @@ from jaxwl._device.policy import CPU
 from jaxwl._graphs import Signals
 from jaxwl._inputs import to_graph_set
 from jaxwl._models.codes import sign_codes, spread, unit_inputs
+from jaxwl._models.features import Features
 from tests.random_graphs import KINDS, random_graph, relabelled, to_matrix
 
 MODELS = [
@@ -230,9 +231,24 @@ def test_a_custom_module(tmp_path):
         Ensemble.load(tmp_path / "custom.npz")
 
 
+def test_features_keep_their_tolerance_at_the_greatest_depth():
+    ensemble, graph = Ensemble("features", depth=6), random_graph(np.random.default_rng(0), 30, ("mass", "weight"))
+    masses = graph.nodes["mass"] * (1 + 1e-13 * np.arange(30))
+    copy = relabelled(graph._replace(nodes={"mass": masses / masses.sum()}))
+    assert_close(ensemble.embed(copy), ensemble.embed(graph), 1e-3)
+    assert not ensemble.distinguishes(graph, copy)
+
+
+def test_a_stored_ensemble_may_be_deeper_than_a_new_one(monkeypatch):
+    with monkeypatch.context() as released:
+        released.setattr(Features, "stable_depth", None)
+        deep = Ensemble("features", depth=12, members=1)
+    assert Ensemble.from_record(*deep.record()).fingerprint() == deep.fingerprint()
+
+
 def test_features_match_1_wl_on_graph8c(data):
     graphs = jaxwl.read(data / "expressivity" / "graph8c.g6")
-    rows, classes = Ensemble("features", depth=8, members=4, width=8).embed(graphs), jaxwl.wl_classes(graphs)
+    rows, classes = Ensemble("features", depth=6, members=4, width=8).embed(graphs), jaxwl.wl_classes(graphs)
     distinct = rows[np.unique(classes, return_index=True)[1]]
     assert_close(rows, distinct[np.unique(classes, return_inverse=True)[1]], 1e-3)
     assert len(np.unique(distinct.round(3), axis=0)) == 10_897
@@ -243,6 +259,7 @@ def test_features_match_1_wl_on_graph8c(data):
     [
         ({"model": "gcn"}, "model must be one of certified"),
         ({"depth": "stable"}, "depth must be an integer"),
+        ({"model": "features", "depth": 12}, "past 6 the model 'features' amplifies rounding"),
         ({"members": 0}, "members must be an integer of at least 1"),
         ({"width": 10**9}, "above the limit"),
         ({"model": "gin", "members": 4096, "width": 8192}, "weights are more than the limit"),
