@@ -28,7 +28,9 @@ class Features(MPNN):
 
     width: int = 32
     default_members: ClassVar[int] = 56
-    stable_depth: ClassVar[int | None] = 6  # a layer about doubles any difference, which is then near 1e-3
+    stable_depth: ClassVar[int | None] = (
+        5  # on a dense graph rounding has then grown to 1e-3, and sixfold a layer
+    )
     reads_edge_labels: ClassVar[bool] = True
 
     @property

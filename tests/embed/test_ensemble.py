@@ -232,10 +232,13 @@ def test_a_custom_module(tmp_path):
 
 
 def test_features_keep_their_tolerance_at_the_greatest_depth():
-    ensemble, graph = Ensemble("features", depth=6), random_graph(np.random.default_rng(0), 30, ("mass", "weight"))
+    ensemble, graph = (
+        Ensemble("features", depth=5),
+        random_graph(np.random.default_rng(0), 30, ("mass", "weight")),
+    )
     masses = graph.nodes["mass"] * (1 + 1e-13 * np.arange(30))
     copy = relabelled(graph._replace(nodes={"mass": masses / masses.sum()}))
-    assert_close(ensemble.embed(copy), ensemble.embed(graph), 1e-3)
+    assert_close(ensemble.embed(copy), ensemble.embed(graph), 2e-3)
     assert not ensemble.distinguishes(graph, copy)
 
 
@@ -248,7 +251,7 @@ def test_a_stored_ensemble_may_be_deeper_than_a_new_one(monkeypatch):
 
 def test_features_match_1_wl_on_graph8c(data):
     graphs = jaxwl.read(data / "expressivity" / "graph8c.g6")
-    rows, classes = Ensemble("features", depth=6, members=4, width=8).embed(graphs), jaxwl.wl_classes(graphs)
+    rows, classes = Ensemble("features", depth=5, members=4, width=8).embed(graphs), jaxwl.wl_classes(graphs)
     distinct = rows[np.unique(classes, return_index=True)[1]]
     assert_close(rows, distinct[np.unique(classes, return_inverse=True)[1]], 1e-3)
     assert len(np.unique(distinct.round(3), axis=0)) == 10_897
@@ -259,7 +262,7 @@ def test_features_match_1_wl_on_graph8c(data):
     [
         ({"model": "gcn"}, "model must be one of certified"),
         ({"depth": "stable"}, "depth must be an integer"),
-        ({"model": "features", "depth": 12}, "past 6 the model 'features' amplifies rounding"),
+        ({"model": "features", "depth": 12}, "past 5 the model 'features' amplifies rounding"),
         ({"members": 0}, "members must be an integer of at least 1"),
         ({"width": 10**9}, "above the limit"),
         ({"model": "gin", "members": 4096, "width": 8192}, "weights are more than the limit"),

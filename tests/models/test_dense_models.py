@@ -69,9 +69,9 @@ def test_an_ign_layer_spans_all_equivariant_maps(order, side, bell):
     member = IGN(width=1, order=order)
     inputs = jnp.float32(np.random.default_rng(0).integers(-UNIT, UNIT, (1, 12, *[side] * order)))
     zeros = {name: jnp.zeros(shape) for name, shape in member.layer_shapes().items()}
-    slopes = jax.jit(jax.jacfwd(lambda weights: member.linear(weights, inputs, jnp.full(12, side), 1.0)))(
-        zeros
-    )
+    slopes = jax.jit(
+        jax.jacfwd(lambda weights: member.linear(weights, inputs, jnp.full(12, side), jnp.float32(1)))
+    )(zeros)
     maps = np.concatenate([np.reshape(slope, (inputs.size, -1)) for slope in slopes.values()], axis=1)
     biases = {2: 2, 3: 5}[order]
     assert maps.shape[1] == np.linalg.matrix_rank(maps / np.linalg.norm(maps, axis=0), 1e-3) == bell + biases
