@@ -12,7 +12,13 @@ from jaxwl._readers.cells import Batch, batch_of, shown
 from jaxwl._readers.edge_layout import value_names
 from jaxwl._readers.table import Row, Table
 
-EDGE = re.compile(r"(?=.*\}\s*$)\s*(\S{1,999})([ \t,;|])(\S{1,999})\2(\{(?:['\"].*)?\})\s*")
+_DICTIONARY = re.compile(r"([ \t,;|])(\{(?:['\"].*)?\})$")
+
+
+def edge_of(line: str) -> list[str] | None:
+    """Both names and the dictionary, if the line holds just these."""
+    match = (line := line.strip()).endswith("}") and _DICTIONARY.search(line)
+    return [*names, match[2]] if match and len(names := line[: match.start()].split(match[1])) == 2 else None
 
 
 class DictionaryTable(Table):
@@ -33,14 +39,14 @@ class DictionaryTable(Table):
             rows = []
             for number, line in enumerate(block.split("\n"), first):
                 try:
-                    if match := EDGE.fullmatch(line):
-                        rows.append((number, match[1], match[3], *values(match[4])))
+                    if edge := edge_of(line):
+                        rows.append((number, edge[0], edge[1], *values(edge[2])))
                     elif line.strip()[:1] not in "#":
                         raise ValueError
                 except InputError as error:
                     raise InputError(f"{self.place(number)}{error}") from None
                 except (ValueError, SyntaxError, AttributeError, IndexError, MemoryError, RecursionError):
-                    cause = "is not two names without spaces and a dictionary"
+                    cause = "is not two names and a dictionary; write names that hold spaces with tabs between them"
                     raise InputError(f"{self.place(number)}: {shown(line)} {cause}") from None
             yield from [batch_of(rows)] * bool(rows)
 

@@ -22,7 +22,7 @@ _PAIRS = (
 _TWIN = re.compile(r"[012]|(?i:(?<![a-z])[abxy](?![a-z]))|(?<=[a-z])[AB]$")  # protein1 and protein2
 _GRAPH = re.compile(r"(graph|network|g|mol|molecule)(id|idx|index|name|no|number)?")
 _EDGE_VALUES = ("weight", "w", "value", "score", "label", "type", "time", "timestamp")
-_ROW_KEYS = {"id", "node", "nodeid", "name", "graph", "graphid"}
+_ROW_KEYS = {"id", "node", "nodeid", "name", "index", "idx", "graph", "graphid"}
 _KONECT = re.compile(r"%\s*(bip|sym|asym)\b")
 
 
@@ -66,7 +66,7 @@ def find_layout(table: Table) -> Layout:
     if given:
         free = [at for at in free if simplified(names[at]) in map(simplified, given)]
     stems = [_TWIN.sub("", names[at]) for at in free]
-    twins = [at for at, stem in enumerate(stems) if stems.count(stem) == 2 and not given]
+    twins = [at for at, stem in enumerate(stems) if stem and stems.count(stem) == 2 and not given]
     first, second = (known := named_ends([names[at] for at in free]) or twins[:2]) or (0, 1)
     if not (known or given) and header and _ROW_KEYS & set(map(simplified, names)):
         raise NotEdgesError(f"{table.file}: has a row for each node or graph, and no edges; {ASK}")
@@ -86,10 +86,17 @@ def _is_graph(name: str) -> bool:
     return bool(_GRAPH.fullmatch(simple := simplified(name))) and simple.startswith(("graph", "gid"))
 
 
+def columns_hint(table: Table, layout: Layout) -> str:
+    """The option that confirms `layout`."""
+    names = [layout.names[at] for at in layout.ends] if table.header else layout.names
+    return f"pass --columns {','.join(map(simplified, names))} (columns=)"
+
+
 def _check_column(table: Table, layout: Layout, at: int, cells: list[str]) -> None:
     """Any table can be taken for one graph, so ask about a column that seems to hold something else."""
     name, repeats = simplified(layout.names[at]), len(set(cells)) < len(cells)
     numbers = "".join(cells).isdecimal()
+    hint = columns_hint(table, layout)
     if at not in layout.ends:
         used = name in (*_EDGE_VALUES, *map(simplified, value_names(table)))
         if (
@@ -97,19 +104,22 @@ def _check_column(table: Table, layout: Layout, at: int, cells: list[str]) -> No
             and not used
             and (_GRAPH.fullmatch(name) or (repeats and at < min(layout.ends)))
         ):
-            ends = ",".join(simplified(layout.names[end]) for end in layout.ends)
             raise InputError(
                 f"{table.file}: the column {shown(layout.names[at])} may tell several graphs apart; "
-                f"if so pass --id-column {at + 1} (id_column=), and if not, pass --columns {ends} (columns=)"
+                f"if so pass --id-column {at + 1} (id_column=), and if not, {hint}"
             )
     elif not (layout.named or table.file.suffix in LIST_SUFFIXES or (numbers and not table.header)):
         place = f"{table.file}: column {at + 1}"
         if any(len(cell) > 2 and not is_number(cell) for cell in cells) and all(map(is_smiles, cells)):
-            raise InputError(f"{place} looks like SMILES; if so pass --smiles-column {at + 1}, and {ASK}")
+            raise InputError(
+                f"{place} looks like SMILES; if so pass --smiles-column {at + 1}, and if it holds nodes, {hint}"
+            )
         if 2 * sum(isinstance(value, float) and value % 1 > 0 for value in map(typed, cells)) > len(cells):
-            raise InputError(f"{place} holds fractions, which node ids seldom are; {ASK}")
+            raise InputError(f"{place} holds fractions, which node ids seldom are; if it holds nodes, {hint}")
         if table.header and not repeats and layout.graph is None:
-            raise InputError(f"{place} does not repeat, as in a list of values for each node; {ASK}")
+            raise InputError(
+                f"{place} does not repeat, as in a list of values for each node; if it holds nodes, {hint}"
+            )
 
 
 def _header(table: Table) -> Row | None:
@@ -125,6 +135,8 @@ def _header(table: Table) -> Row | None:
                 for x in cells
             }
             nodes = _shape(row.cells[ends[0]]) in below or _shape(row.cells[ends[1]]) in below
+            if row.line < first.line and abs(ends[0] - ends[1]) > 1:  # prose, such as "# from a to b"
+                continue
             if row.line < first.line or below <= {"0", "0.0"}:
                 return row
             if not headless and (row.cells[ends[0]].lower() == "source" or not nodes):
@@ -133,6 +145,8 @@ def _header(table: Table) -> Row | None:
     words = set(map(simplified, first.cells))
     named = {simplified(x) for x in [*listed(options.id_column), *value_names(table)] if not x.isdecimal()}
     if named & words or (options.columns and set(map(simplified, options.columns)) <= words):
+        return first
+    if not first.cells[0] and rest and len(first.cells) > 2:  # above the row numbers of pandas
         return first
     if headless or not rest or any(map(is_number, first.cells)):
         return None
@@ -144,7 +158,9 @@ def _header(table: Table) -> Row | None:
         return first
     again = re.compile(rf"(?<![^\s,;|\"])({'|'.join(map(re.escape, first.cells[:2]))})(?![^\s,;|\"])")
     letters = all(len(cell) == 1 for cell in first.cells[:2] + rest[0].cells[:2])
-    if options.columns or letters or any(again.search(x) for at, x in table.file.lines() if at > first.line):
+    if options.columns or letters or len(first.cells) < 2 or is_smiles(first.cells[0]):
+        return None
+    if any(again.search(x) for at, x in table.file.lines() if at > first.line):
         return None
     raise InputError(
         f"{table.place(first.line)}: {shown(' '.join(first.cells))} may be an edge or a header; for an edge pass "

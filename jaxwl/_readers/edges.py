@@ -15,9 +15,9 @@ from jaxwl._graphs.labels import label_codes
 from jaxwl._graphs.weights import IGNORE_WEIGHTS
 from jaxwl._readers import cells, chunks
 from jaxwl._readers.cells import Batch, Cells, cells_of, distinct, shown
-from jaxwl._readers.edge_layout import ASK, Layout, find_layout
+from jaxwl._readers.edge_layout import Layout, columns_hint, find_layout
 from jaxwl._readers.options import Report
-from jaxwl._readers.table import Table, simplified
+from jaxwl._readers.table import Table
 
 _WHOLE = re.compile(r"([+-]?(?:0|[1-9][0-9]{0,17}))(?:\.0*)?")
 _EXPONENT = re.compile(r"-?[0-9](\.[0-9]+)?[eE]\+[0-9]+")
@@ -121,7 +121,8 @@ class _Nodes:
                 if odd or not name or not self._first_word:
                     word = f"{self._table.place(batch.lines[rows == number][0])}: {shown(name)}"
                     if odd or not name:
-                        raise InputError(f"{word} is not one node id" + f"; {ASK}" * bool(odd))
+                        hint = columns_hint(self._table, self._layout)
+                        raise InputError(f"{word} is not one node id" + f"; if it is, {hint}" * bool(odd))
                     self._first_word = word
         return label_codes(names, str)[rows], np.array([isinstance(name, str) for name in names])[rows]
 
@@ -136,8 +137,7 @@ class _Nodes:
             doubt = f"{table.place(table.doubtful_comment)}: may be no comment; add a header if it is an edge"
         else:
             return
-        names = map(simplified, [layout.names[at] for at in layout.ends] if table.header else layout.names)
-        raise InputError(f"{doubt}, or else pass --columns {','.join(names)} (columns=)")
+        raise InputError(f"{doubt}, or else {columns_hint(table, layout)}")
 
 
 class _Graphs:

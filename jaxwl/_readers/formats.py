@@ -21,7 +21,7 @@ from jaxwl._readers import (
     tu,
     xml_graphs,
 )
-from jaxwl._readers.edge_dictionaries import EDGE, DictionaryTable
+from jaxwl._readers.edge_dictionaries import DictionaryTable, edge_of
 from jaxwl._readers.edge_layout import LIST_SUFFIXES
 from jaxwl._readers.files import File
 from jaxwl._readers.options import ReadOptions, Report
@@ -77,8 +77,8 @@ def open_table(file: File, options: ReadOptions) -> Table:
         return sdf.SdfTable(file, options)
     if file.suffix in (".parquet", ".pq"):
         return parquet.ParquetTable(file, options)
-    first = next((line for _, line in file.lines() if not line.startswith("# ") or EDGE.fullmatch(line)), "")
-    return (DictionaryTable if EDGE.fullmatch(first) else Table)(file, options)
+    first = next((line for _, line in file.lines() if not line.startswith("# ") or edge_of(line)), "")
+    return (DictionaryTable if edge_of(first) else Table)(file, options)
 
 
 def read_file(file: File, options: ReadOptions, report: Report) -> Iterator[GraphSet]:

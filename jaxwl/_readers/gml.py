@@ -13,7 +13,8 @@ _RESPELLINGS = {
     r"\b(?<!\.)([0-9]+)(?=[eE][+-]?[0-9])": r"\1.0",
     r"([+-])(?i:inf(?:inity)?)\b": r"\1INF",
     r"[+-]?(?<!\w)(?:NaN|(?<=-)nan)\b": "NAN",
-    r"(?<=[ \t])Inf(?:inity)?\b": "+INF",
+    r" (?i:inf(?:inity)?)(?=\s+[]A-Za-z])": " +INF",
+    r" nan(?=\s+[]A-Za-z])": " NAN",
     r"multigraph\s+[01]\b": "",
     r"graph(?<!\wgraph)\s*\[": "graph [ multigraph 1 ",
 }

@@ -1,7 +1,7 @@
 """An adjacency matrix as a table, with or without names for its rows and columns."""
 
 from collections.abc import Iterator
-from itertools import dropwhile
+from itertools import chain, dropwhile
 
 import numpy as np
 
@@ -37,15 +37,17 @@ def _square(table: Table) -> tuple[Row | None, bool, list[list[str]]] | None:
 
 
 def has_matrix(table: Table) -> bool:
-    """A small square must also be symmetric or have a zero diagonal, or it could be a list of edges."""
+    """A small square could be a list of edges, unless it is symmetric, has a zero diagonal, or is all 0 and 1."""
     if table.options.columns or not (found := _square(table)):
         return False
     header, named, body = found
-    if named or len(body) < 3 or (header and named_ends(header.cells)):
+    values = [list(map(cells.typed, row[:SAMPLE_ROWS])) for row in body]
+    two_edges = len(body) == 2 and all(isinstance(value, int) for row in values for value in row)
+    if named or two_edges or (header and named_ends(header.cells)):
         return named
-    mirrored = body == list(map(list, zip(*body, strict=False)))
-    hollow = all(row[at:] and cells.typed(row[at]) == 0 for at, row in enumerate(body))
-    return len(body) > _WIDEST_EDGE_LIST or mirrored or hollow
+    mirrored = values == list(map(list, zip(*values, strict=False)))
+    hollow = all(row[at : at + 1] == [0] for at, row in enumerate(values))
+    return len(body) > _WIDEST_EDGE_LIST or mirrored or hollow or set(chain(*values)) == {0, 1}
 
 
 def read_matrix_table(table: Table, report: Report) -> Iterator[GraphSet]:

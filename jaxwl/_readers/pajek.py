@@ -21,8 +21,14 @@ def read_pajek(file: File, options: ReadOptions, report: Report) -> Iterator[Gra
             if (kind := title.lower().split()[0]) == "*vertices" and not graph:
                 check_isolated(str(file), size := int(title.split()[1]), len(text))
                 graph.add_nodes_from(map(str, range(1, size + 1)))
-            elif kind in ("*edges", "*arcs", "*edgeslist", "*arcslist"):
-                if kind.endswith("list"):
+            elif kind in ("*edges", "*arcs", "*edgeslist", "*arcslist", "*matrix"):
+                if kind == "*matrix":
+                    rows = (enumerate(line.split(), 1) for line in lines)
+                    kind, lines = (
+                        "*arcs",
+                        [f"{a} {b} {x}" for a, row in enumerate(rows, 1) for b, x in row if float(x)],
+                    )
+                elif kind.endswith("list"):
                     lines = [
                         f"{first} {other}" for first, *others in map(str.split, lines) for other in others
                     ]

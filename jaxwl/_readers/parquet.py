@@ -17,6 +17,7 @@ from jaxwl._readers.table import SAMPLE_ROWS, Row, Table
 if TYPE_CHECKING:
     import pyarrow
 
+_INDEX = "__index_level_0__"
 _TABLE_ROWS = 1 << 16
 _GRAPH_ROWS = 1 << 10
 
@@ -39,6 +40,9 @@ class ParquetTable(Table):
             done = 1
             for batch in filter(len, ParquetFile(stream).iter_batches(size, use_threads=False)):
                 batch.validate(full=True)
+                if _INDEX in (names := batch.schema.names):  # first and nameless, as pandas puts it in CSV
+                    names.remove(_INDEX)
+                    batch = batch.select([_INDEX, *names]).rename_columns(["", *names])
                 yield np.arange(done, done := done + len(batch)), batch
 
     def batches(self, width: int, kind: str = "string", blanks: bool = False) -> Iterator[Batch]:

@@ -13,11 +13,12 @@ from jaxwl._graphs.fields import listed
 from jaxwl._readers import cells
 from jaxwl._readers.cells import Batch
 from jaxwl._readers.chunks import through
+from jaxwl._readers.edge_layout import named_ends
 from jaxwl._readers.options import Report
 from jaxwl._readers.table import Row, Table, simplified
 
 SUFFIXES = (".smi", ".smiles", ".cxsmiles")
-_ROW_NUMBERS = ("", "index", "idx", "num", "no", "number", "row", "unnamed0", "indexlevel0", "name")
+_ROW_NUMBERS = ("", "index", "idx", "num", "no", "number", "row", "unnamed0", "name")
 _ID = re.compile(r"(\b|_)(?i:[cs]?id)$|I[Dd]$")
 # A classic line: the molecule, perhaps with a CXSMILES block, and then its name.
 _NAMED_MOLECULE = re.compile(r"\s*([^\s#%]\S*(?: \|[^|]*\|(?!\S))?)\s*(.*)")
@@ -25,8 +26,12 @@ _NAMED_MOLECULE = re.compile(r"\s*([^\s#%]\S*(?: \|[^|]*\|(?!\S))?)\s*(.*)")
 
 def has_molecules(table: Table) -> bool:
     rows = [table.options.columns] if table.options.columns else [row.cells for row in table.first_rows()]
-    named = any(map(_smiles_columns, rows)) and not {"source", "target"} <= set(map(simplified, rows[0]))
-    return named or table.options.smiles_column is not None or table.file.suffix in SUFFIXES
+    if table.options.smiles_column is not None or table.file.suffix in SUFFIXES:
+        return True
+    # A node may be called "smiles" too: below the header of an edge list, or above the numbers of a matrix.
+    found = next(filter(None, map(_smiles_columns, rows[:1] if named_ends(rows[0]) else rows)), [])
+    below = [cell for row in table.sample[1:] for at in found for cell in row.cells[at : at + 1]]
+    return bool(found) and not (below and all(map(cells.is_number, below)))
 
 
 def _smiles_columns(names: Sequence[str]) -> list[int]:

@@ -49,11 +49,18 @@ ENDS = "--columns source,target"
             {"--id-column 1": [3, 2], "--columns fromnode,tonode": [4]},
         ),
         ("a.csv", "Id,Label\n1,Ann\n2,Bo\n", "", {ENDS: [4]}),
-        ("a.csv", "boss,worker\n1,2\n1,3\n", "", {ENDS: [3]}),
+        ("a.csv", "boss,worker\n1,2\n1,3\n", "", {"--columns boss,worker": [3]}),
         ("a.csv", "actor,partner,film\n1,2,5\n1,3,5\n", "", {ENDS: [3], "--smiles-column": None}),
         ("a.csv", "person,friend\nann,bob\nbob,cyd\n", "", {ENDS: [5], "--columns person,friend": [3]}),
-        ("a.csv", "compound,y\nCCO,1\nc1ccccc1,0\n", "", {"--smiles-column 1": [3, 6], ENDS: [4]}),
+        (
+            "a.csv",
+            "compound,y\nCCO,1\nc1ccccc1,0\n",
+            "",
+            {"--smiles-column 1": [3, 6], "--columns compound,y": [4]},
+        ),
         ("a.csv", "CCO,1\nc1ccccc1,0\n", "", {"--smiles-column 1": [3, 6], ENDS: [4]}),
+        ("a.txt", "CCO ethanol\nCCN amine\n", "", {"--smiles-column 1": [3, 3], ENDS: [4]}),
+        ("a.csv", ",0,1\n0,1,2\n1,2,3\n2,3,5\n", "", {"--columns 0,1": [4]}),
         ("a.csv", "a,0.5\nb,0.7\n", "", {ENDS: [4]}),
         ("a.csv", PAW + "Total,5\n", "", {ENDS: [7]}),
         (
@@ -87,7 +94,7 @@ def test_hints(tmp_path, name, text, flags, hints):
     path = write(tmp_path / name, text)
     with pytest.raises(InputError) as raised:
         sizes(path, flags)
-    given = re.findall(r"--[a-z-]+(?: (?:[0-9]+|\w+(?:,\w+)+|comma|space|mtx))?", str(raised.value))
+    given = re.findall(r"--[a-z-]+(?: (?:\w+(?:,\w+)+|[0-9]+|comma|space|mtx))?", str(raised.value))
     assert given == list(hints)
     for hint, expected in hints.items():
         assert expected is None or sizes(path, f"{flags} {hint}") == expected

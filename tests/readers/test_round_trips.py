@@ -87,6 +87,7 @@ WRITERS = {
     "edges.txt": lambda graph, path: nx.to_pandas_edgelist(graph).to_csv(path, sep=";", index=False),
     "edges.parquet": lambda graph, path: nx.to_pandas_edgelist(graph).to_parquet(path),
     "named.csv": lambda graph, path: nx.to_pandas_adjacency(graph).to_csv(path),
+    "named.parquet": lambda graph, path: nx.to_pandas_adjacency(graph).to_parquet(path),
     "records.parquet": lambda graph, path: records(graph).to_parquet(path),
     "records.jsonl": lambda graph, path: path.write_text(json.dumps(records(graph).to_dict("records")[0])),
     "numbered.csv": lambda graph, path: pd.DataFrame(nx.to_numpy_array(graph)).to_csv(path, index=False),

@@ -92,6 +92,10 @@ def test_graph2vec_features_are_labels():
         ("a.csv", "0,1,0.5\n1,2,0.5\n2,0,0.25\n", [3]),
         ("a.txt", "a b c\na 0 1 0\nb 1 0 1\nc 0 1 0\n", [3]),
         ("a.csv", "A title\n,c,a,b\na,0,0,1\nb,1,1,0\nc,0,0,1\n", [3]),
+        ("a.csv", "0,0.5\n0.5,0\n", [2]),
+        ("a.txt", "New York\tOslo\t{}\n", [2]),
+        ("a.net", "*Vertices 3\n*Matrix\n0 1 0\n1 0 1\n0 1 0\n", [3]),
+        ("a.gml", "graph [ node [ id 0 x inf y nan ] ]", [1]),
         ("a.gml", 'graph [ node [ id 0 x NaN y 1E+20 ] node [ id 1 x -inf label "1e5" ] ]', [2]),
     ],
 )
