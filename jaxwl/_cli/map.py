@@ -97,8 +97,9 @@ def _picture(graphs: "GraphSet", layout: "Layout", title: str) -> "Figure":
     ids = graphs.graph_ids()
     for at in (-layout.outlier_scores).argsort(kind="stable")[: min(_NAMED_OUTLIERS, len(graphs) // 10)]:
         if layout.outlier_scores[at]:
-            axes.scatter(*layout.points[at], s=130, facecolors="none", edgecolors="black", linewidths=0.8)
-            axes.annotate(_shown(ids[at]), layout.points[at], (7, 5), textcoords="offset points", fontsize=8)
+            x, y = layout.points[at]
+            axes.scatter(x, y, s=130, facecolors="none", edgecolors="black", linewidths=0.8)
+            axes.annotate(_shown(ids[at]), (x, y), (7, 5), textcoords="offset points", fontsize=8)
     axes.set_title(title)
     axes.set_aspect("equal", "datalim")
     if not layout.to_scale:
@@ -119,7 +120,7 @@ def _scatter(axes: "Axes", graphs: "GraphSet", layout: "Layout") -> None:
 
     order = np.random.default_rng(0).permutation(len(graphs))  # so that no class hides another
     targets = target_values(graphs)
-    values, points = [next(iter(targets[at]), None) for at in order], layout.points[order]
+    values, (x, y) = [next(iter(targets[at]), None) for at in order], layout.points[order].T
     name = _shown(graphs.target_names[0]) if graphs.target_names else "target"
     counts = Counter(value for value in values if value is not None)
     style = {
@@ -132,12 +133,12 @@ def _scatter(axes: "Axes", graphs: "GraphSet", layout: "Layout") -> None:
     ):
         numbers = np.array(values, float)
         low, high = np.percentile(numbers[known := np.isfinite(numbers)], [1, 99])
-        axes.scatter(*points[~known].T, color=_GREY, **style)
-        drawn = axes.scatter(*points[known].T, c=numbers[known], vmin=low, vmax=high, **style)
+        axes.scatter(x[~known], y[~known], color=_GREY, **style)
+        drawn = axes.scatter(x[known], y[known], c=numbers[known], vmin=low, vmax=high, **style)
         axes.figure.colorbar(drawn, label=name, shrink=0.7, extend="both")
         return
     colors = dict(zip(sorted(dict(counts.most_common(len(_CLASS_COLORS)))), _CLASS_COLORS, strict=False))
-    axes.scatter(*points.T, c=[colors.get(value, _GREY) for value in values] if colors else "C0", **style)
+    axes.scatter(x, y, c=[colors.get(value, _GREY) for value in values] if colors else "C0", **style)
     if entries := [(_shown(value), color) for value, color in colors.items()]:
         entries += [("other or blank", _GREY)] * any(value not in colors for value in values)
         marks = [Line2D([], [], color=color, marker="o", linestyle="") for _, color in entries]

@@ -42,7 +42,7 @@ def pair_bound(
             k = np.uint64(member * width + offset)
             total += abs(rows[i, k] - other_rows[j, k])
         if total * factor - allowance > bound:
-            bound, best = total * factor - allowance, member
+            bound, best = float(total * factor - allowance), member
             if bound > horizon:
                 break
         member = member + 1 if member + 1 < members else 0

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from jaxwl._core.compiled import compiled
 from jaxwl._exact.levels import Measures
 from jaxwl._exact.native import UNIT, Pointer, pointer, shifted
@@ -37,7 +35,7 @@ def measure_at(pointers: tuple[Pointer, ...], row: int, stride: int) -> Measure:
     offsets, keys, masses, labels, places, totals, digests = pointers
     at = offsets[row]
     return Measure(
-        shifted(keys, at), np.int64(stride), shifted(masses, at), shifted(labels, at), shifted(places, at),
+        shifted(keys, at), int(stride), shifted(masses, at), shifted(labels, at), shifted(places, at),
         offsets[row + 1] - at, totals[row], digests[row],
     )  # fmt: skip
 

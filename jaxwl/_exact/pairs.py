@@ -80,9 +80,8 @@ def one_pair(
 ) -> Solution:
     """Solve one pair on all cores, unless its classes are too many. `place` names it in that error."""
     if g.node_count * h.node_count > settings.max_entries:
-        settings.check_memory(
-            *(int(survey(graph, settings).class_counts[0]) for graph in (g, h)), place=place
-        )
+        rows, columns = (int(survey(graph, settings).class_counts[0]) for graph in (g, h))
+        settings.check_memory(rows, columns, place)
     blocks, stop = np.arange(3), stop_flag() if stop is None else stop
     return Rounds(concatenate([g, h]), blocks, blocks[:1], blocks[1:2], settings, stop, advance).solve()
 

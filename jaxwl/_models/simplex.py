@@ -1,6 +1,6 @@
 """The simplex member: each node holds a probability vector, and no step increases total variation.
 
-Half the ℓ1 distance of two pooled vectors is therefore at most δW. docs/local.md has the proof.
+Half the ℓ1 distance of two pooled vectors is therefore at most δW. docs/simplex.md has the proof.
 """
 
 import math
@@ -36,7 +36,7 @@ _CODE_SHARES = (
 )  # of the pooled vector, member after member: a mix, structure alone, attributes alone
 _OWN_SHARE = 0.875  # of a node's code; more of its neighbours' would blur it
 
-# The charges for rounding, in units of UNIT_ROUNDOFF. "Rounding" in docs/local.md derives them.
+# The charges for rounding, in units of UNIT_ROUNDOFF. "Rounding" in docs/simplex.md derives them.
 _ROUND_CHARGE, _POOLING_CHARGE, _CODE_CHARGE, _REMAINDER_CHARGE = 20, 10, 200, 32
 _LONGEST_STATE = 3000  # coordinates that are pooled, in any design
 _ERROR_SHARE = 0.51  # a row is half a vector, and its last entries and underflow add a little

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, PyTree
 
 from jaxwl._device.segments import rows_at, segment_sums
 
@@ -26,30 +26,20 @@ class Slots(NamedTuple):
 
 
 def slots_for(segments: Int[Array, " terms"], count: int) -> Slots:
-    """Slots for `count` segments. Terms whose segment is `count` or more are dropped."""
-    ones, further = jnp.ones_like(segments), (len(segments) - 1) // _SLOT_TERMS
-    lengths = segment_sums(ones, segments, count)
-    if further < 1:
+    """Slots for `count` segments. Terms whose segment is `count` or more are dropped.
+
+    Each run of terms has a further slot, for the segment that it starts with if that is long. So terms may come
+    in any order, but only those in the order of their segments are sure of few additions.
+    """
+    lengths = segment_sums(jnp.ones_like(segments), segments, count)
+    if len(segments) <= _SLOT_TERMS:
         return Slots(segments, segments[:0], lengths)
-
-    def shared_out() -> Slots:
-        spare = jnp.maximum(lengths - 1, 0) // _SLOT_TERMS
-        ends, known = jnp.cumsum(spare), jnp.minimum(segments, count - 1)
-        turn = jnp.arange(len(segments), dtype=jnp.int32) % (rows_at(spare, known) + 1)
-        slots = jnp.where(turn > 0, count + rows_at(ends, known) - turn, segments)
-        slots = jnp.where(segments < count, slots, count + further)
-        owners = jnp.cumsum(segment_sums(jnp.ones_like(ends), ends, further))
-        fills = segment_sums(ones, slots, count + further)
-        return Slots(slots, owners, fills[:count].at[owners].max(fills[count:], mode="drop") + spare)
-
-    def one_each() -> Slots:
-        return Slots(
-            jnp.where(segments < count, segments, count + further),
-            jnp.full(further, count, jnp.int32),
-            lengths,
-        )
-
-    return lax.cond(lengths.max() > _SLOT_TERMS, shared_out, one_each)
+    firsts, runs = segments[::_SLOT_TERMS], jnp.arange(len(segments), dtype=jnp.int32) // _SLOT_TERMS
+    owners = jnp.where(lengths.at[firsts].get(mode="fill", fill_value=0) > _SLOT_TERMS, firsts, count)
+    slots = jnp.where(segments == rows_at(owners, runs), count + runs, segments)
+    slots = jnp.where(segments < count, slots, count + len(owners))
+    in_first, further = (segment_sums(jnp.ones_like(x), x, count) for x in (slots, owners))
+    return Slots(slots, owners, jnp.maximum(in_first, jnp.minimum(lengths, _SLOT_TERMS)) + further)
 
 
 def merged(rows: Float[Array, "n columns"], width: int) -> Float[Array, "n width"]:
@@ -66,11 +56,11 @@ def merged(rows: Float[Array, "n columns"], width: int) -> Float[Array, "n width
 
 def rotated_sums(
     terms: Callable[..., Sequence[Array]],
-    inputs: Sequence[Array | None],
+    inputs: PyTree[Array | None],
     offsets: Int[Array, " terms"] | None,
     slots: Slots,
     width: int,
-) -> Float[Array, "segments columns"]:
+) -> Float[Array, "_ _"]:
     """Each segment's sum of its terms, rotated right by their `offsets` within `width` columns.
 
     `terms(*inputs)` gives arrays (pieces, terms, columns), whose pieces all lie side by side. It is called on
@@ -91,15 +81,21 @@ def rotated_sums(
         )
         if total % step:
             places = jnp.where(first + jnp.arange(step) < number * step, len(sums), places)
-        starts = jnp.zeros_like(places) if starts is None else starts
-        for pieces in terms(*run):
-            many, _, length = pieces.shape
-            corners = jnp.broadcast_arrays(
-                places[None], starts[None] + length * jnp.arange(many, dtype=jnp.int32)[:, None]
-            )
-            sums = lax.scatter_add(sums, jnp.stack(corners, axis=2), pieces, _WINDOWS, mode="drop")
-            starts = starts + many * length
-        return sums
+
+        def added(sums: Array) -> Array:
+            at = jnp.zeros_like(places) if starts is None else starts
+            for pieces in terms(*run):
+                many, _, length = pieces.shape
+                corners = jnp.broadcast_arrays(
+                    places[None], at[None] + length * jnp.arange(many, dtype=jnp.int32)[:, None]
+                )
+                sums = lax.scatter_add(sums, jnp.stack(corners, axis=2), pieces, _WINDOWS, mode="drop")
+                at = at + many * length
+            return sums
+
+        if total == step:
+            return added(sums)
+        return lax.cond((places < len(sums)).any(), added, lambda sums: sums, sums)  # padding can fill a run
 
     if total:
         sums = add_run(0, sums) if total == step else lax.fori_loop(0, -(-total // step), add_run, sums)

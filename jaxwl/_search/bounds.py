@@ -18,31 +18,24 @@ _SAMPLE_ROWS, _GROUPING_ROUNDS = (
     3,
 )  # fewer rows than this are scanned sooner than their entries are grouped
 _TASK_PAIRS = 2**14  # repay a thread
-_SKETCH_SHRINK = 0.999  # keeps the rounded distance of two sketches below that of their rows
+# A sketch must stay below the full bound: these cover the rounding of its differences, and of its entries.
+_SKETCH_SHRINK, _SKETCH_ERROR = 0.999, 2.0**-22
 
 
 class Bounds:
     """Lower bounds from queries to fixed certified rows."""
 
     def __init__(self, rows: np.ndarray, layout: Layout) -> None:
-        count, blocks = max(_SKETCH_FLOATS // layout.members, 1), layout.blocks(rows).swapaxes(0, 1)
-        groups = np.array([_groups(block, count) for block in blocks])
-        # (members, groups, width): it adds up each group, and scales as the bound does.
-        self._sums = (groups[:, None] == np.arange(count)[:, None]) * np.float32(
-            layout.factor * _SKETCH_SHRINK
-        )
-        self._layout = layout
+        self._layout, self._count = layout, max(_SKETCH_FLOATS // layout.members, 1)
+        self._groups = np.array([_groups(block, self._count) for block in layout.blocks(rows).swapaxes(0, 1)])
         self._rows = self._sketched(rows)
 
     def _sketched(self, rows: np.ndarray) -> tuple[np.ndarray, ...]:
         """The rows, their allowances, their sketches (members, groups, rows) and the allowances of those."""
-        sketches, slack = (
-            self._sums @ self._layout.blocks(rows).transpose(1, 2, 0),
-            allowances(rows).astype(np.float64),
-        )
-        # Entries are not negative, so a sum of a whole block errs by at most this share of itself.
-        error = self._layout.width * np.finfo(np.float32).eps
-        return rows, slack, sketches, slack + error * sketches.sum(axis=1).max(axis=0)
+        sketches = np.empty((self._layout.members, self._count, len(rows)), np.float32)
+        _add_groups(rows, self._groups, self._layout.factor * _SKETCH_SHRINK, np.empty(self._count), sketches)
+        slack = allowances(rows).astype(np.float64)
+        return rows, slack, sketches, slack + _SKETCH_ERROR * sketches.sum(axis=1).max(axis=0)
 
     def __call__(
         self, queries: np.ndarray, reaches: np.ndarray, count: int = 0
@@ -79,6 +72,22 @@ def _groups(block: np.ndarray, count: int) -> np.ndarray:
         groups = (sample.T @ (centres / lengths)).argmax(axis=1)
         centres = sample @ np.eye(count, dtype=np.float32)[groups]
     return groups
+
+
+@compiled
+def _add_groups(
+    rows: np.ndarray, groups: np.ndarray, factor: float, sums: np.ndarray, sketches: np.ndarray
+) -> None:
+    """A product of matrices would do, but BLAS's threads then spin on the cores that the search needs."""
+    members, width = groups.shape
+    for row in range(len(rows)):
+        for member in range(members):
+            for group in range(len(sums)):
+                sums[group] = 0
+            for column in range(width):
+                sums[np.uint64(groups[member, column])] += rows[row, np.uint64(member * width + column)]
+            for group in range(len(sums)):
+                sketches[member, group, row] = sums[group] * factor
 
 
 @compiled(**SUMS_IN_ANY_ORDER)

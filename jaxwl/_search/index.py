@@ -190,7 +190,7 @@ class Index:
             rows = self.ensemble.embed(graphs, progress=self._progress)
         k = min(k or stores[-1].end, stores[-1].end)
         wanted, solves = k + (queries is None), 0
-        answers = [(np.empty(0), np.empty(0, np.int64))] * len(rows)
+        answers: list[tuple[np.ndarray, np.ndarray]] = [(np.empty(0), np.empty(0, np.int64))] * len(rows)
 
         least, most = _QUERIES_TOGETHER
         step = min(max(_BOUNDS_TOGETHER // len(stores[0].rows), least), most)

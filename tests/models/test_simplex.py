@@ -65,9 +65,11 @@ def test_shuffled_disjoint_copies_of_a_graph_with_a_hub_are_at_zero():
     assert bounds[0, 1] == 0 and bounds[0, 2] > 0.1 and LOCAL.allowance(rows).max() < 2e-4
 
 
-def test_long_sums_in_any_order_are_right_and_count_their_additions():
+@pytest.mark.parametrize("in_order", [True, False])
+def test_long_sums_are_right_and_count_their_additions(in_order):
     rng = np.random.default_rng(0)
     segments = rng.permutation(np.repeat(np.arange(6), [3000, 0, 5, 513, 700, 90]))  # the last is dropped
+    segments = np.sort(segments) if in_order else segments
     terms, offsets = rng.random((len(segments), 70), np.float32), rng.integers(9, size=len(segments))
 
     @jax.jit
@@ -81,7 +83,9 @@ def test_long_sums_in_any_order_are_right_and_count_their_additions():
     np.add.at(expected, (segments[:, None], (offsets[:, None] + np.arange(70)) % 9), terms)
     sums, additions = run(terms, offsets, segments)
     np.testing.assert_allclose(sums, expected[:5], 1e-5)
-    assert additions[1:3].tolist() == [0, 5] and 500 < additions[0] < 600
+    assert additions[1:3].tolist() == [0, 5] and (
+        512 < additions[0] < 520 if in_order else 520 < additions[0] < 3000
+    )
 
 
 def test_no_design_pools_more_than_the_allowance_assumes():
