@@ -31,7 +31,7 @@ _LISTED = 10
 
 @cache
 def _default_ensemble() -> Ensemble:
-    return Ensemble("features", members=16)
+    return Ensemble("motifs", members=16)
 
 
 @cache
@@ -114,7 +114,7 @@ def require_enough(graphs: GraphSet, name: str) -> None:
 
 
 def _read_both(reference: Any, other: Any, options: dict[str, Any]) -> tuple[GraphSet, GraphSet]:
-    recipe, first = Recipe.fit(reference, **{"signals": "all"} | options)
+    recipe, first = Recipe.fit(reference, options_of({"signals": "all"} | options))
     try:
         second = recipe.apply(other, "these graphs", options_of(options))
     except InputError as error:

@@ -81,7 +81,7 @@ class Pool:
             order = rng.permutation(len(copies))
             picks = (np.arange(size) * copies.sum() + rng.integers(copies.sum())) // size
             counts[:, side] = np.bincount(np.repeat(order, copies[order])[picks], minlength=len(copies))
-        (positions,) = counts.any(axis=1).nonzero()
+        positions = np.flatnonzero(counts.any(axis=1))
         counts = counts[positions]
 
         # A graph that is frequent, or that both collections repeat, recurs by nature, and how often it does

@@ -56,12 +56,10 @@ def permutation_test(
     clarity = gaps[0, : columns.shape[1]].reshape(3, -1).max(axis=0)
     significant = np.minimum.reduce([by_rank, by_value, by_spread]) < LEVEL
     for at in _in_telling_order(np.flatnonzero(significant).tolist(), clarity, space.ranks, shares):
-        if (p_value := min(by_rank[at], by_value[at])) < LEVEL:
-            differences.append(Difference(space.names[at], *means[:, at].tolist(), float(p_value)))
-        else:
-            differences.append(
-                Difference(f"{space.names[at]}, spread", *spreads[:, at].tolist(), float(by_spread[at]))
-            )
+        name, values, p_value = space.names[at], means[:, at], min(by_rank[at], by_value[at])
+        if p_value >= LEVEL:
+            name, values, p_value = f"{name}, spread", spreads[:, at], by_spread[at]
+        differences.append(Difference(name, float(values[0]), float(values[1]), float(p_value)))
     return float(p_values.min()), differences
 
 

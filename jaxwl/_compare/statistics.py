@@ -10,10 +10,12 @@ from scipy.sparse import csgraph, csr_array
 from jaxwl._compare.paths import path_statistics
 from jaxwl._graphs import GraphSet
 from jaxwl._graphs.cycles import CYCLE_COLUMNS, cycle_counts
+from jaxwl._graphs.molecules import molecule_of
 
 Columns: TypeAlias = dict[str, Float[np.ndarray, " graphs"]]
 
 _NAMED_LABELS, _NAMED_ATTRIBUTES = 24, 32  # the embeddings see the others
+_LEAST_DIGEST = 2**32  # smaller codes are the labels themselves
 _LARGEST_VALUE = 1e100  # so that squares do not overflow
 
 
@@ -22,21 +24,24 @@ class Statistics:
 
     def __init__(self, graphs: GraphSet, places: list[str]) -> None:
         """`places` names each of the graphs, which serves to point at a label that is not a plain number."""
-        self._weighted, self._labels, self._edge_labels = graphs.weights is not None, {}, {}
-        if graphs.labels is not None:
-            self._labels = _named_labels(graphs.labels, graphs.node_offsets, places, "node")
-        if graphs.edge_labels is not None:
-            offsets = graphs.arc_offsets[graphs.node_offsets]
-            self._edge_labels = _named_labels(graphs.edge_labels, offsets, places, "edge")
+        self._weighted = graphs.weights is not None
+        self._labels = {
+            f"labels: share of nodes with {_label_name(graphs, code, [node], places)}": code
+            for code, node in _commonest(graphs.labels)
+        }
+        self._edge_labels = {}
+        for code, arc in _commonest(graphs.edge_labels):
+            ends = [int(np.searchsorted(graphs.arc_offsets, arc, "right")) - 1, int(graphs.neighbors[arc])]
+            self._edge_labels[f"labels: share of edges with {_label_name(graphs, code, ends, places)}"] = code
 
     def __call__(self, graphs: GraphSet, rng: np.random.Generator) -> Columns:
         return _structure(graphs) | path_statistics(graphs, rng) | dict(self._signals(graphs))
 
     def _signals(self, graphs: GraphSet) -> Iterator[tuple[str, Float[np.ndarray, " graphs"]]]:
-        if self._labels:
+        if graphs.labels is not None:
             for name, code in self._labels.items():
                 yield name, _sums(graphs, graphs.labels == code) / graphs.sizes
-            rare = np.isin(np.asarray(graphs.labels), list(self._labels.values()), invert=True)
+            rare = np.isin(graphs.labels, list(self._labels.values()), invert=True)
             yield "labels: share of nodes with rarer labels", _sums(graphs, rare) / graphs.sizes
         if graphs.attributes is not None:
             for index, values in enumerate(graphs.attributes.T[:_NAMED_ATTRIBUTES]):
@@ -50,16 +55,33 @@ class Statistics:
             yield name, _ratio(np.bincount(owners, values, len(graphs)), graphs.arc_counts)
 
 
-def _named_labels(codes: np.ndarray, offsets: np.ndarray, places: list[str], holder: str) -> dict[str, int]:
-    """The commonest labels. Text and rows are known only by their digests, so an example stands for them."""
-    values, firsts, counts = np.unique(codes, return_index=True, return_counts=True)
-    named = {}
-    for at in np.argsort(-counts, kind="stable")[:_NAMED_LABELS]:
-        graph = np.searchsorted(offsets, firsts[at], "right") - 1
-        example = f"the label of {holder} {firsts[at] - offsets[graph]} of {places[graph]}"
-        label = f"label {values[at]}" if abs(int(values[at])) < 2**32 else example
-        named[f"labels: share of {holder}s with {label}"] = int(values[at])
-    return named
+def _commonest(labels: np.ndarray | None) -> list[tuple[int, int]]:
+    """The commonest labels, each with its first position."""
+    if labels is None:
+        return []
+    codes, firsts, counts = np.unique(labels, return_index=True, return_counts=True)
+    return [(int(codes[at]), int(firsts[at])) for at in np.argsort(-counts, kind="stable")[:_NAMED_LABELS]]
+
+
+def _label_name(graphs: GraphSet, code: int, nodes: list[int], places: list[str]) -> str:
+    """Text and rows are known only by their digests, so the node or edge at `nodes` stands for such a label."""
+    if abs(code) < _LEAST_DIGEST and graphs.smiles is None:
+        return f"label {code}"
+    graph = int(np.searchsorted(graphs.node_offsets, nodes[0], "right")) - 1
+    nodes = [node - int(graphs.node_offsets[graph]) for node in nodes]
+    place = f"{'edge' if nodes[1:] else 'node'} {'-'.join(map(str, nodes))} of {places[graph]}"
+    if graphs.smiles is None:
+        return f"the label of {place}"
+    molecule = molecule_of(str(graphs.smiles[graph]))
+    if nodes[1:]:
+        return f"the label {molecule.GetBondBetweenAtoms(*nodes).GetBondType().name.lower()}, as at {place}"
+    atom = molecule.GetAtomWithIdx(nodes[0])
+    kind = "aromatic " if atom.GetIsAromatic() else "ring " * atom.IsInRing()
+    hydrogens, charge = atom.GetTotalNumHs(), atom.GetFormalCharge()
+    formula = (
+        atom.GetSymbol() + f"H{hydrogens}".removesuffix("1") * bool(hydrogens) + "+" * charge + "-" * -charge
+    )
+    return f"the label {kind}{formula}, as at {place}"
 
 
 def _sums(graphs: GraphSet, values: Shaped[np.ndarray, " nodes"]) -> Float[np.ndarray, " graphs"]:

@@ -23,7 +23,7 @@ def transport_bound(pool: Pool, rng: np.random.Generator, advance: Callable[[int
     """For the whole collections, at depth 3. None if they have weights above 1, where δW is not defined."""
     if any(x.weights is not None and x.weights.max(initial=0) > 1 for x in (pool.reference, pool.other)):
         return None
-    (positions,) = pool.counts.any(axis=1).nonzero()
+    positions = np.flatnonzero(pool.counts.any(axis=1))
     shares = (pool.counts[positions] / pool.counts.sum(axis=0)).T
     ensemble, (mine, theirs) = _certified(), shares > 0
     if mine.sum() * theirs.sum() > MAX_SOLVED_PAIRS:

@@ -51,3 +51,17 @@ def test_large_graphs_are_searched_from_a_fair_sample():
     columns = path_statistics(to_graph_set([barbell]), np.random.default_rng(0))
     assert columns["cycles: edges on no triangle"][0] == pytest.approx(2001, rel=0.03)
     assert columns["paths: diameter"][0] == MAX_DISTANCE
+
+
+def test_the_labels_of_molecules_are_described():
+    from rdkit import Chem
+
+    graphs = to_graph_set([Chem.MolFromSmiles(text) for text in ("c1ccccc1C[NH3+]", "OC1CC1")])
+    columns = Statistics(graphs, ["first", "second"])(graphs, np.random.default_rng(0))
+    for name, shares in {
+        "nodes with the label aromatic CH, as at node 0 of first": [5 / 8, 0],
+        "nodes with the label NH3+, as at node 7 of first": [1 / 8, 0],
+        "nodes with the label ring CH2, as at node 2 of second": [0, 1 / 2],
+        "edges with the label aromatic, as at edge 0-1 of first": [3 / 4, 0],
+    }.items():
+        assert columns[f"labels: share of {name}"].tolist() == shares
