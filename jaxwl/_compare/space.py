@@ -8,16 +8,16 @@ from jaxtyping import Float, Float32, Int
 from scipy.special import ndtri
 
 from jaxwl._compare.pool import Pool
-from jaxwl._compare.statistics import Statistics
+from jaxwl._compare.statistics import ROUNDING, Statistics
 from jaxwl._embed.ensemble import Ensemble
 from jaxwl._graphs import GraphSet
 
 Points: TypeAlias = Float32[np.ndarray, "graphs coordinates"]
 View: TypeAlias = Float[np.ndarray, "graphs components"]
 
-# Differences below these shares of a column's size are rounding. They follow the order of the nodes, and that
+# Differences below this share of a column's size are rounding. They follow the order of the nodes, and that
 # often follows the collection.
-_STATISTIC_ROUNDING, _ROW_ROUNDING = 1e-9, 1e-4
+_ROW_ROUNDING = 1e-4
 _SPREAD_FLOOR = 0.02  # of the mean spread; keeps an embedding's very rare features from being blown up
 _LANDMARKS = 1000  # principal components come from this many graphs, at cubic cost
 _MAX_COMPONENTS = 256
@@ -60,11 +60,11 @@ class Space:
         self._statistics = Statistics(pool.take(positions), pool.places(positions))
         names, tables, embeddings = zip(*map(self._measure, pool.parts(positions)), strict=True)
         table, rows = np.concatenate(tables), np.concatenate(embeddings)
-        step = np.exp2(np.ceil(np.log2(_STATISTIC_ROUNDING * np.abs(table).max(axis=0) + 1e-300)))
-        table = np.round(table / step) * step
+        mantissas, exponents = np.frexp(table)
+        table = np.ldexp(np.round(mantissas / ROUNDING) * ROUNDING, exponents)  # or rounding would break ties
         size = np.abs(rows).max(axis=0)
         self._scalings = (
-            _Scaling.of(table, step),
+            _Scaling.of(table, 2 * ROUNDING * np.abs(table).max(axis=0)),
             _Scaling.of(rows, _ROW_ROUNDING * (size + size.mean()), _SPREAD_FLOOR),
         )
         self.names: list[str] = [names[0][at] for at in self._scalings[0].kept]

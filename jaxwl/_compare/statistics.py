@@ -14,7 +14,8 @@ from jaxwl._graphs.molecules import molecule_of
 
 Columns: TypeAlias = dict[str, Float[np.ndarray, " graphs"]]
 
-_NAMED_LABELS, _NAMED_ATTRIBUTES = 24, 32  # the embeddings see the others
+ROUNDING = 2.0**-19  # of a value; one collection may have passed through float32, and the other not
+_NAMED_LABELS, _NAMED_ATTRIBUTES = 24, 24  # the embeddings see the others
 _LEAST_DIGEST = 2**32  # smaller codes are the labels themselves
 _LARGEST_VALUE = 1e100  # so that squares do not overflow
 
@@ -46,7 +47,14 @@ class Statistics:
         if graphs.attributes is not None:
             for index, values in enumerate(graphs.attributes.T[:_NAMED_ATTRIBUTES]):
                 values = values.clip(-_LARGEST_VALUE, _LARGEST_VALUE)
-                yield f"attributes: mean of column {index}", _sums(graphs, values) / graphs.sizes
+                means = _sums(graphs, values) / graphs.sizes
+                spreads = np.sqrt(
+                    _sums(graphs, np.square(values - means.repeat(graphs.sizes))) / graphs.sizes
+                )
+                # Centred coordinates have a mean of pure rounding, and constants such a spread.
+                noise = ROUNDING * (np.abs(means) + spreads)
+                for name, column in (("mean", means), ("standard deviation", spreads)):
+                    yield f"attributes: {name} of column {index}", column * (np.abs(column) > noise)
         by_arc = {name: graphs.arc_labels() == code for name, code in self._edge_labels.items()}
         if self._weighted:
             by_arc["weights: mean"] = graphs.arc_weights().clip(max=_LARGEST_VALUE)

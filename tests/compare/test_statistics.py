@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import jaxwl
 from jaxwl._compare.paths import MAX_DISTANCE, path_statistics
 from jaxwl._compare.statistics import Statistics
 from jaxwl._inputs import to_graph_set
@@ -51,6 +52,20 @@ def test_large_graphs_are_searched_from_a_fair_sample():
     columns = path_statistics(to_graph_set([barbell]), np.random.default_rng(0))
     assert columns["cycles: edges on no triangle"][0] == pytest.approx(2001, rel=0.03)
     assert columns["paths: diameter"][0] == MAX_DISTANCE
+
+
+def test_the_rounding_of_centred_attributes_is_no_difference():
+    graphs = [nx.path_graph(7), nx.path_graph(7)]
+    for graph, dtype in zip(graphs, (np.float32, np.float64), strict=True):
+        values = np.random.default_rng(0).normal(size=7).astype(dtype)
+        nx.set_node_attributes(
+            graph, {at: [float(x), 0.1] for at, x in enumerate(values - values.mean())}, "x"
+        )
+    graph_set = to_graph_set(jaxwl.as_graphs(graphs, attributes="x"))
+    columns = Statistics(graph_set, [])(graph_set, np.random.default_rng(0))
+    assert not columns["attributes: mean of column 0"].any()
+    assert not columns["attributes: standard deviation of column 1"].any()
+    assert columns["attributes: standard deviation of column 0"] == pytest.approx(values.std())
 
 
 def test_the_labels_of_molecules_are_described():
