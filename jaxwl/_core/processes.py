@@ -24,6 +24,11 @@ def map_in_processes(function: Callable[[Item], Result], items: Iterable[Item], 
 
     from joblib.externals.loky import ProcessPoolExecutor
 
+    def run(item: Item) -> Result:
+        if hasattr(signal, "pthread_sigmask"):  # workers inherit it, so they are deaf while they start too
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        return pool.submit(function, item).result()
+
     with ProcessPoolExecutor(
         core_count(),
         timeout=_IDLE_SECONDS,
@@ -31,7 +36,6 @@ def map_in_processes(function: Callable[[Item], Result], items: Iterable[Item], 
         initargs=(signal.SIGINT, signal.SIG_IGN),  # Ctrl-C is for the parent to handle
         env={"OPENBLAS_NUM_THREADS": "1"},
     ) as pool:
-        # Each thread waits for one task, and two a core keep every worker's next task ready.
         yield from map_in_threads(
-            lambda item: pool.submit(function, item).result(), chain(first, items), 2 * core_count()
-        )
+            run, chain(first, items), 2 * core_count()
+        )  # so each worker has a next task
