@@ -153,13 +153,18 @@ class _Graphs:
 
     def number(self, batch: Batch) -> np.ndarray:
         count, known = len(batch.lines), len(self.numbers)
-        coded = (cells_of(["0"]) if self._column is None else batch.columns[self._column]).dictionary_encode()
-        rows, integers = np.from_dlpack(coded.indices), _integers(coded.dictionary)
-        names = list(map(_name, coded.dictionary.to_pylist())) if integers is None else integers.tolist()
+        names: list[int | str] = [0]
+        rows: np.ndarray = np.zeros(count, int)
+        if self._column is not None:
+            encoded = batch.columns[self._column].dictionary_encode()
+            rows, integers = np.from_dlpack(encoded.indices), _integers(encoded.dictionary)
+            names = (
+                list(map(_name, encoded.dictionary.to_pylist())) if integers is None else integers.tolist()
+            )
         if blank := [at for at, name in enumerate(names) if isinstance(name, str) and cells.is_blank(name)]:
             raise InputError(f"{self._table.place(batch.lines[rows == blank[0]][0])}: the graph id is blank")
         numbers = np.array([self.numbers.setdefault(name, len(self.numbers)) for name in names], np.int32)
-        numbers = np.broadcast_to(numbers[rows.astype(int)], count)
+        numbers = numbers[rows]
         if known < len(self.numbers) and (not known or self._rows_in_chunk >= 2 * chunks.CHUNK_NODES):
             self.chunk_starts.append(known)
             self._rows_in_chunk = 0

@@ -122,9 +122,9 @@ class Table:
         import pyarrow as pa
         from pyarrow import csv as arrow
 
-        uneven = self.separator == " " and any(x in f"\n{block}" for x in ("  ", "\t", " \n", "\n "))
         if len(block) < _SMALL_BLOCK or self.options.decimal_comma:
             return None
+        uneven = self.separator == " " and any(x in f"\n{block}" for x in ("  ", "\t", " \n", "\n "))
         if '"' in block and (uneven or f'{self.separator} "' in block):
             return None
         if uneven:
