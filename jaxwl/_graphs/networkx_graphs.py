@@ -1,8 +1,9 @@
 """NetworkX, igraph and rustworkx graphs, read through their public interfaces without importing them."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from itertools import chain, count, islice
 from numbers import Real
+from operator import methodcaller
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,12 +22,13 @@ _LIKELY_SIGNALS = frozenset({"label", "labels", "x", "feat", "feature", "feature
 class _Listing(NamedTuple):
     """One graph. Ends are positions in `nodes`."""
 
-    nodes: Sequence[Hashable]
+    nodes: Collection[Hashable]
     sources: Sequence[int]
     targets: Sequence[int]
     node_records: Sequence[Record]
-    edge_records: Sequence[Record]
+    edge_records: Sequence[Record]  # or none, if all are empty
     directed: bool
+    repeats: Sequence[int] | None = None  # how many edges each of `sources` stands for; by default one
 
 
 def from_networkx(graphs: list[Any], fields: Fields, place: Place) -> GraphSet:
@@ -34,16 +36,18 @@ def from_networkx(graphs: list[Any], fields: Fields, place: Place) -> GraphSet:
 
     def listing(graph: Any) -> _Listing:
         number = dict(zip(graph, count()))
-        records = [record for _, record in islice(graph.nodes(data=True), needed_records)]
+        records = list(map(graph.nodes.__getitem__, islice(number, needed_records)))
         adjacency = dict(graph.adjacency())
         rows = list(map(adjacency.__getitem__, number))
-        edges = [record for row in rows for record in row.values()]
+        values: Any = dict.values if rows and type(rows[0]) is dict else methodcaller("values")  # in a view
+        has_records = any(chain.from_iterable(map(values, rows)))
+        edges = list(chain.from_iterable(map(values, rows))) if has_records else []
         if graph.is_multigraph():
             edges = [record for keyed in edges for record in keyed.values()]
             rows = [[node for node, keyed in row.items() for _ in keyed] for row in rows]
-        sources = [at for at, row in enumerate(rows) for _ in row]
-        targets = list(map(number.__getitem__, chain.from_iterable(rows)))
-        return _Listing(list(number), sources, targets, records, edges, graph.is_directed())
+        targets = tuple(map(number.__getitem__, chain.from_iterable(rows)))
+        degrees = tuple(map(len, rows))
+        return _Listing(graph, range(len(rows)), targets, records, edges, graph.is_directed(), degrees)
 
     return _built(list(map(listing, graphs)), fields, place)
 
@@ -88,19 +92,22 @@ def from_rustworkx(graphs: list[Any], fields: Fields, place: Place) -> GraphSet:
 
 def _built(graphs: list[_Listing], fields: Fields, place: Place) -> GraphSet:
     sizes = np.array([len(graph.nodes) for graph in graphs])
-    counts = np.array([len(graph.sources) for graph in graphs])
-    node_offsets, edge_offsets = offsets_of(sizes), offsets_of(counts)
+    counts = np.array([len(graph.targets) for graph in graphs])
+    node_offsets, shifts = offsets_of(sizes), np.repeat(offsets_of(sizes)[:-1], counts)
+    sources = _joined(graph.sources for graph in graphs)
+    if graphs[0].repeats is not None:
+        sources = sources.repeat(_joined(graph.repeats or () for graph in graphs))
+    sources, targets = sources + shifts, _joined(graph.targets for graph in graphs) + shifts
+
+    def locate(node: int) -> tuple[str, Hashable]:
+        at = int(np.searchsorted(node_offsets, node, side="right")) - 1
+        return place(at), list(graphs[at].nodes)[node - node_offsets[at]]
 
     def node_place(node: int) -> str:
-        at = int(np.searchsorted(node_offsets, node, side="right")) - 1
-        return f"{place(at)}, node {graphs[at].nodes[node - node_offsets[at]]!r}"
+        return "{}, node {!r}".format(*locate(node))
 
     def edge_place(edge: int) -> str:
-        at = int(np.searchsorted(edge_offsets, edge, side="right")) - 1
-        graph, edge = graphs[at], edge - edge_offsets[at]
-        return (
-            f"{place(at)}, edge ({graph.nodes[graph.sources[edge]]!r}, {graph.nodes[graph.targets[edge]]!r})"
-        )
+        return "{}, edge ({!r}, {!r})".format(*locate(sources[edge]), locate(targets[edge])[1])
 
     fields.node_signals(None, None, place(0))
     values = {}
@@ -108,22 +115,21 @@ def _built(graphs: list[_Listing], fields: Fields, place: Place) -> GraphSet:
         nodes = list(chain.from_iterable(graph.node_records for graph in graphs))
         values = {key: _named(nodes, name, node_place) for key, name in names.items()}
     elif type(fields) is Fields and fields.signals in ("auto", "all"):  # a reader reports for itself
-        firsts = chain.from_iterable(graph.node_records[0] for graph in graphs if graph.nodes)
+        firsts = chain.from_iterable(graph.node_records[0] for graph in graphs if graph.node_records)
         if unused := _LIKELY_SIGNALS.intersection(firsts):
             tell(
                 f'left out the node value {min(unused)!r}; name it as label= or attributes=, or pass signals="none"'
             )
     if names := fields.edge_names():
-        edges = list(chain.from_iterable(graph.edge_records for graph in graphs))
+        edges = list(chain.from_iterable(map(_edge_records, graphs)))
         values |= {key: _named(edges, name, edge_place) for key, name in names.items()}
     if "weights" not in values and (weights := _default_weights(graphs, fields, place)):
         values["weights"] = weights
-    shifts = np.repeat(node_offsets[:-1], counts)
     directed = np.array([graph.directed for graph in graphs])
     return build_graphs(
         sizes,
-        np.fromiter(chain.from_iterable(graph.targets for graph in graphs), np.int64, len(shifts)) + shifts,
-        np.fromiter(chain.from_iterable(graph.sources for graph in graphs), np.int64, len(shifts)) + shifts,
+        targets,
+        sources,
         edge_counts=counts,
         directed=directed.repeat(counts) if directed.any() else False,
         fields=fields,
@@ -132,18 +138,26 @@ def _built(graphs: list[_Listing], fields: Fields, place: Place) -> GraphSet:
     )
 
 
+def _joined(runs: Iterable[Sequence[int]]) -> np.ndarray:
+    return np.fromiter(chain.from_iterable(runs), np.int64)
+
+
+def _edge_records(graph: _Listing) -> Sequence[Record]:
+    return graph.edge_records or [{}] * len(graph.targets)
+
+
 def _default_weights(graphs: list[_Listing], fields: Fields, place: Place) -> list[Any]:
     """The weight of each edge, or nothing if no graph has any. A missing one is 1, as in NetworkX."""
     names = []
     for at, graph in enumerate(graphs):
         held: set[str] = set().union(*filter(None, graph.edge_records))
         names.append(name := fields.weight_name(held) if held or fields.chooses_weights else None)
-        if name and graph.edge_records and name not in held:
+        if name and graph.targets and name not in held:
             raise missing_name(f"{place(at)}, each edge", name, held)
     if not any(names):
         return []
     pairs = zip(graphs, names, strict=True)
-    return [record.get(name, 1) if name else 1 for graph, name in pairs for record in graph.edge_records]
+    return [record.get(name, 1) if name else 1 for graph, name in pairs for record in _edge_records(graph)]
 
 
 def _named(records: list[Record], names: Names, place: Place) -> list[Any]:
