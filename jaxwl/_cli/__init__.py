@@ -46,7 +46,12 @@ def _print_version(wanted: bool) -> None:
 def _root(
     version: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version."),
 ) -> None:
-    """Graph embeddings without training, and the exact distances that they bound."""
+    """Graph embeddings without training, and the exact distances that they bound.
+
+    δW is a distance between graphs, from 0 to 1: the cost of best matching the nodes of one to those of the other,
+    where two nodes differ as much as their neighbourhoods do. It is small exactly when no message-passing
+    network can tell the graphs far apart.
+    """
 
 
 def main() -> None:

@@ -251,10 +251,11 @@ def test_a_stored_ensemble_may_be_deeper_than_a_new_one(monkeypatch):
 
 def test_features_match_1_wl_on_graph8c(data):
     graphs = jaxwl.read(data / "expressivity" / "graph8c.g6")
-    rows, classes = Ensemble("features", depth=5, members=4, width=8).embed(graphs), jaxwl.wl_classes(graphs)
-    distinct = rows[np.unique(classes, return_index=True)[1]]
-    assert_close(rows, distinct[np.unique(classes, return_inverse=True)[1]], 1e-3)
-    assert len(np.unique(distinct.round(3), axis=0)) == 10_897
+    rows = Ensemble("features", depth=5, members=6, width=16).embed(graphs)
+    colors = np.sort(jaxwl.wl_colors(graphs, depth=5).reshape(-1, 8), axis=1)
+    _, firsts, classes = np.unique(colors, axis=0, return_index=True, return_inverse=True)
+    assert_close(rows, rows[firsts][classes], 1e-3)
+    assert len(np.unique(rows[firsts].round(3), axis=0)) == len(firsts) == 10_897
 
 
 @pytest.mark.parametrize(
