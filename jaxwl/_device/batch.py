@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, TypedDict, TypeVar, runtime_checkable
+from typing import Literal, NamedTuple, Protocol, TypeAlias, TypedDict, TypeVar, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -57,18 +57,18 @@ class Batch:
 
     nodes: NodeValues
     edges: EdgeValues
-    senders: Any  # int32 (arcs,)
-    receivers: Any
-    graph: Any  # int32 (nodes,): the graph of each node
-    sizes: Any  # int32 (graphs,)
-    starts: Any  # int32 (graphs + 1,): where each graph's nodes begin
+    senders: Int[AnyArray, " arcs"]
+    receivers: Int[AnyArray, " arcs"]
+    graph: Int[AnyArray, " nodes"]
+    sizes: Int[AnyArray, " graphs"]
+    starts: Int[AnyArray, " graphs+1"]  # where each graph's nodes begin
     policy: Policy = field(metadata={"static": True})
     side: int | None = field(
         default=None, metadata={"static": True}
     )  # a bound on the sizes, for dense models
     # Bounds that let sums take fewer limbs, or None where the number of nodes is the only one known.
     limits: Limits | None = field(default=None, metadata={"static": True})
-    copies: Any = None  # float32 (nodes,), if some nodes stand for several
+    copies: Float[Array, " nodes"] | None = None  # if some nodes stand for several
 
     @property
     def node_count(self) -> int:

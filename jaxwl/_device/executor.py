@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import cycle
+from itertools import accumulate, cycle
 from threading import Lock
 from typing import Any, NamedTuple, TypeAlias
 
@@ -128,5 +128,7 @@ def _rows(rows: Array, start: int, count: int) -> Array:
 
 def _first_rows(rows: Array, count: int) -> list[Array]:
     """`rows[:count]` in pieces whose lengths are powers of two, since each new length is compiled."""
-    bits = [bit for bit in reversed(range(count.bit_length())) if count >> bit & 1]
-    return [_rows(rows, count >> bit + 1 << bit + 1, 1 << bit) for bit in bits]
+    lengths = [1 << bit for bit in reversed(range(count.bit_length())) if count >> bit & 1]
+    return [
+        _rows(rows, start, length) for start, length in zip(accumulate([0, *lengths]), lengths, strict=False)
+    ]

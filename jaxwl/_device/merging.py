@@ -145,7 +145,7 @@ def _tree_batch(part: _Part, shape: Shape, merging: Merging, policy: Policy) -> 
     layers = zip(part.levels[1:], shape.trees[1:], strict=True)
     return TreeBatch(
         node_values(part.graphs, part.levels[0].first_rows, shape.trees[0], part.structure),
-        np.int32(part.levels[0].size),
+        np.array(part.levels[0].size, np.int32),
         [_arcs(level, rows, shape.arc_chunks, _ARC_CHUNK) for level, rows in layers],
         {
             layer: (
@@ -177,7 +177,7 @@ def _arcs(classes: Classes, rows: int, further: int, length: int) -> Arcs:
         labels = np.zeros_like(sources)
         labels.ravel()[cells] = short_codes(classes.edge_labels)
     parents = padded(classes.parents, rows, np.int32)
-    return Arcs(np.int32(classes.size), parents, degrees, offsets, owners, sources, weights, labels)
+    return Arcs(np.array(classes.size, np.int32), parents, degrees, offsets, owners, sources, weights, labels)
 
 
 @compiled

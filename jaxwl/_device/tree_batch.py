@@ -7,13 +7,13 @@ layer has the same rows and arcs. Loops here cover only the real rows, so paddin
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
-from jaxwl._device.batch import Message, NodeValues, States, Tables, Weighting
+from jaxwl._device.batch import AnyArray, Message, NodeValues, States, Tables, Weighting
 from jaxwl._device.policy import Policy
 from jaxwl._device.segments import rows_at, segment_sums
 
@@ -27,14 +27,14 @@ class Arcs(NamedTuple):
     Chunk i holds the first entries of target i. After these come the further chunks of longer rows.
     """
 
-    size: Any  # int32 (): the real targets
-    parents: Any  # int32 (targets,): each target's own row among the sources
-    degrees: Any  # float32 (targets,): the sum of its weights
-    offsets: Any  # int32 (targets + 1,): where its further chunks start
-    owners: Any  # int32 (chunks,): the target of each chunk
-    sources: Any  # int32 (chunks, length)
-    weights: Any  # float32 (chunks, length)
-    labels: Any  # int32 (chunks, length), or None
+    size: Int[AnyArray, ""]  # how many targets are real
+    parents: Int[AnyArray, " targets"]  # each target's own row among the sources
+    degrees: Float[AnyArray, " targets"]  # the sum of its weights
+    offsets: Int[AnyArray, " targets+1"]  # where its further chunks start
+    owners: Int[AnyArray, " chunks"]  # the target of each chunk
+    sources: Int[AnyArray, "chunks length"]
+    weights: Float[AnyArray, "chunks length"]
+    labels: Int[AnyArray, "chunks length"] | None
 
     def sums(
         self, table: Array, message: Message, start: Array, rows: int, long: bool
@@ -76,10 +76,12 @@ class TreeBatch:
     """What `Batch` is to a message-passing network, with a row for each distinct tree in place of each node."""
 
     nodes: NodeValues  # of the distinct trees of depth 0
-    signal_count: Any
+    signal_count: Int[AnyArray, ""]
     layers: list[Arcs]
-    pools: dict[int, tuple[Arcs, Any]]  # by layer: the distinct distributions of its trees, and each graph's
-    sizes: Any
+    pools: dict[
+        int, tuple[Arcs, AnyArray]
+    ]  # by layer: the distinct distributions of its trees, and each graph's
+    sizes: Int[AnyArray, " graphs"]
     policy: Policy = field(metadata={"static": True})
     width: int = field(metadata={"static": True})  # of a row, which sets the size of a block
     long_sums: bool = field(metadata={"static": True})
@@ -89,7 +91,7 @@ class TreeBatch:
         """Of the largest table."""
         return max(len(arcs.parents) for arcs in (*self.layers, *(pool for pool, _ in self.pools.values())))
 
-    def _tabulate(self, block_at: Callable[[Array, int], Tables], count: Array, rows: int) -> Tables:
+    def _tabulate(self, block_at: Callable[[Array, int], Tables], count: AnyArray, rows: int) -> Tables:
         """Tables of `rows` rows. The first `count` are computed a block at a time, which stays in the cache."""
         block = math.gcd(max(self.policy.block_floats // self.width, _BLOCK_ROWS), rows // _LEAST_BLOCKS)
         compute = jax.jit(

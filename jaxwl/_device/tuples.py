@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import jraph
 import numpy as np
+from jaxtyping import Array
 
 from jaxwl._core.errors import InputError
 from jaxwl._device.batch import Batch, EdgeValues, Graphs, NodeValues, Structure
@@ -50,9 +51,7 @@ def numeric_tuple(graphs: jraph.GraphsTuple, *, strict: bool = True) -> jraph.Gr
     if isinstance(attributes := nodes.get("attributes"), np.ndarray) and attributes.dtype == np.float64:
         nodes |= attribute_arrays(attributes, len(attributes))
     if not nodes and not isinstance(graphs.n_node, jax.core.Tracer):
-        nodes = {
-            "graph": np.zeros(np.sum(np.asarray(graphs.n_node)), np.int32)
-        }  # its length counts the nodes
+        nodes["graph"] = np.zeros(np.asarray(graphs.n_node).sum(), np.int32)  # its length counts the nodes
     senders, receivers = (
         np.zeros(0, np.int32) if x is None else x for x in (graphs.senders, graphs.receivers)
     )
@@ -94,19 +93,11 @@ def _from_tuple(graphs: Any) -> Batch:
         nodes = {key: x for key, x in nodes.items() if not key.startswith("attribute")}
     if edgeless := not len(senders):  # XLA cannot gather from an empty array
         senders, receivers, edges = jnp.zeros(1, jnp.int32), jnp.full(1, _NOWHERE), {}
-    starts, arc_starts = (jnp.pad(jnp.cumsum(counts), (1, 0)) for counts in (n_node, n_edge))
-
-    # jraph pads with loops at the first node of a graph, and a real graph lists no arc twice.
-    ends = [
-        x.at[at].get(mode="clip")
-        for x in (senders, receivers)
-        for at in (arc_starts[:-1], arc_starts[1:] - 1)
-    ]
-    real = ~((n_edge > 1) & (jnp.stack(ends) == starts[None, :-1]).all(axis=0))
-    sizes = jnp.where(
-        real & graphs.globals.get("mask", True) if "position" in graphs.globals else real, n_node, 0
-    )
-    side = graphs.globals["present"].shape[1] if {"present", "position"} <= graphs.globals.keys() else None
+    starts = jnp.pad(jnp.cumsum(n_node), (1, 0))
+    packed = graphs.globals if "position" in graphs.globals else {}
+    padding = _is_padding(senders, receivers, starts, n_edge)
+    sizes = jnp.where(~padding & packed.get("mask", True), n_node, 0)
+    side = packed["present"].shape[1] if "present" in packed else None
 
     if graphs.nodes:
         count, copies = len(jax.tree.leaves(graphs.nodes)[0]), None
@@ -119,7 +110,14 @@ def _from_tuple(graphs: Any) -> Batch:
     )
 
 
-def _without_node_count(senders: Any, receivers: Any, starts: Any) -> tuple[Any, ...]:
+def _is_padding(senders: Array, receivers: Array, starts: Array, n_edge: Array) -> Array:
+    """jraph pads with loops at the first node of a graph, and a real graph lists no arc twice."""
+    stops = jnp.cumsum(n_edge)
+    ends = [x.at[arc].get(mode="clip") for x in (senders, receivers) for arc in (stops - n_edge, stops - 1)]
+    return (n_edge > 1) & (jnp.stack(ends) == starts[None, :-1]).all(axis=0)
+
+
+def _without_node_count(senders: Array, receivers: Array, starts: Array) -> tuple[Array, ...]:
     """A traced batch without node values has no static number of nodes, but the arcs bound those that have one.
 
     Those are renumbered, and in each graph one last node stands for all the isolated ones.
@@ -137,7 +135,7 @@ def _without_node_count(senders: Any, receivers: Any, starts: Any) -> tuple[Any,
     return senders, receivers, graph, (before + graphs).at[-1].set(count), copies
 
 
-def _on_host(structure: Structure, batch: Batch) -> Any:
+def _on_host(structure: Structure, batch: Batch) -> Array:
     count, width = batch.node_count, structure(build_graphs([1], [], [])).shape[1]
 
     def compute(*arrays: Any) -> np.ndarray:

@@ -117,7 +117,6 @@ class Network:
 
     def packed(self, graphs: GraphSet, policy: Policy, capacity: Capacity | None = None) -> list[Job]:
         """Plain batches in input order, all of `capacity` if it is given."""
-
         nodes = policy.batch_nodes * (self.member.batch_factor(graphs.signals) if self.built_in else 1)
         limits = packing.usual_limits(graphs) if isinstance(self.member, CertifiedMember) else None
 
