@@ -12,10 +12,7 @@ os.environ.setdefault("JAX_NUMPY_RANK_PROMOTION", "raise")
 # The shapes in the engine's signatures are checked at every call. Numba cannot compile a checked function.
 SHAPE_CHECKED = ["batch", "segments", "sorting", "tensors", "tree_batch"]
 install_import_hook(
-    [
-        *(f"jaxwl._models.{x}" for x in ("certified", "classic", "dense", "features", "member", "mpnn")),
-        *(f"jaxwl._device.{name}" for name in SHAPE_CHECKED),
-    ],
+    ["jaxwl._models", *(f"jaxwl._device.{name}" for name in SHAPE_CHECKED)],
     "beartype.beartype(conf=beartype.BeartypeConf(is_pep484_tower=True))",
 )
 
