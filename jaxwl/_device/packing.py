@@ -33,7 +33,7 @@ _SMALL = Capacity(nodes=1024, arcs=8192, graphs=64)
 _SMALL_BATCHES = 4  # more than so many are slower than one batch that fits
 _MODEST = Limits(degree=255, size=1020)  # within these, the certified sums take one limb
 _FIT = 0.75  # graphs fill this much of a batch's nodes at least, since padding graphs cost more than nodes
-_ARCS_PER_NODE, _NODES_PER_GRAPH = (3, 5, 10, 20), (8, 128)  # the steps, and the range: shapes stay few
+_ARCS_PER_NODE, _NODES_PER_GRAPH = (2.5, 4, 6, 10, 16, 24), (8, 128)  # the steps, and the range: shapes stay few
 _CHEAP_PADDING = 2**18  # nodes or arcs that run faster than a new shape compiles
 
 
@@ -57,7 +57,7 @@ def usual_capacity(graphs: GraphSet, nodes: int) -> Capacity:
         (x for x in _ARCS_PER_NODE if x * graphs.node_count >= len(graphs.neighbors)), _ARCS_PER_NODE[-1]
     )
     nodes_per_graph = np.clip(round_up(_FIT * graphs.node_count / len(graphs)), *_NODES_PER_GRAPH)
-    return Capacity(nodes, nodes * arcs_per_node, nodes // int(nodes_per_graph))
+    return Capacity(nodes, int(nodes * arcs_per_node), nodes // int(nodes_per_graph))
 
 
 def usual_limits(graphs: GraphSet) -> Limits | None:
