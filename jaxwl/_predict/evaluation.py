@@ -20,7 +20,6 @@ from jaxwl._graphs import GraphSet, concatenate
 from jaxwl._inputs import is_path
 from jaxwl._inputs.recipe import Recipe
 from jaxwl._predict.encoder import DEFAULT_MODEL, Encoder, attribute_origin
-from jaxwl._predict.in_batches import BATCH
 from jaxwl._predict.in_memory import Products, one_blas_thread
 from jaxwl._predict.metrics import chosen_metrics, score
 from jaxwl._predict.splits import Fold, Plan, Splitter, make_plan
@@ -182,8 +181,7 @@ def _score_fold(
     """The readout's scores, each beside the baseline's."""
     number, (training, test) = numbered
     readout = trainer.fit(training, seed)
-    parts = (test[start : start + BATCH] for start in range(0, len(test), BATCH))
-    predictions = np.concatenate([readout.predictions(trainer.rows_at(part)) for part in parts])
+    predictions = trainer.predictions(readout, training, test)
     truth, seen = trainer.targets.take(test), trainer.targets.take(training)
     found = np.empty((len(names), len(truth.names), 2))
     for at, unit in enumerate(trainer.targets.unit()):

@@ -36,6 +36,11 @@ def _room(count: int) -> int:
     return -(-count // step) * step
 
 
+class Scaled(NamedTuple):
+    positions: Int[np.ndarray, " n"]
+    rows: Float[np.ndarray, "n features"]
+
+
 class Products(NamedTuple):
     """The inner products of all pairs of rows, measured from `origin`. Folds can share them.
 
@@ -53,25 +58,27 @@ class Products(NamedTuple):
         return cls(jax.device_put(shifted @ shifted.T), origin)  # BLAS sees the symmetry, and halves the work
 
     def kernel(
-        self, positions: np.ndarray, scaled: np.ndarray, mean: np.ndarray | float = 0.0, scale: float = 1.0
-    ) -> Float[Array, "room room"]:
-        """K of the rows at `positions`, padded. `scaled` holds them as (rows − mean) / scale."""
-        room, shift = _room(len(scaled)), (mean - self.origin) / np.float32(scale)
-        offsets, squares = scaled @ shift + shift @ shift / 2, squared_lengths(scaled)
-        # The padding repeats the first row, so that no other row's values get in.
-        filled = (padded(x, room, np.float32, x[0]) for x in (offsets, squares))
-        return _kernel(
-            self.table, padded(positions, room, np.int32, positions[0]), *filled, float(scale) ** -2
-        )
+        self, rows: Scaled, landmarks: Scaled, mean: np.ndarray | float = 0.0, scale: float = 1.0
+    ) -> Float[Array, "row_room landmark_room"]:
+        """The lifted rows, padded. Both sets were scaled as (rows − mean) / scale."""
+        shift = (mean - self.origin) / np.float32(scale)
+
+        def side(positions: np.ndarray, scaled: np.ndarray) -> list[np.ndarray]:
+            parts = (positions.astype(np.int32), scaled @ shift + shift @ shift / 2, squared_lengths(scaled))
+            # The padding repeats the first row, so that no other row's values get in.
+            return [padded(x, _room(len(x)), x.dtype.type, x[0]) for x in parts]
+
+        own = side(*rows)
+        return _kernel(self.table, own, own if landmarks is rows else side(*landmarks), float(scale) ** -2)
 
 
 @jax.jit
-def _kernel(
-    table: Array, positions: Int[Array, " room"], offsets: Array, squares: Array, factor: float
-) -> Array:
-    for axis in (0, 1):
+def _kernel(table: Array, rows: list[Array], landmarks: list[Array], factor: float) -> Array:
+    """Each side lists its positions, what centring takes from its products, and its squared lengths."""
+    for axis, (positions, _, _) in enumerate((rows, landmarks)):
         table = jnp.take(table, positions, axis, mode="clip")
-    return kernel_from_products(factor * table - offsets[:, None] - offsets[None], squares, squares)
+    products = factor * table - rows[1][:, None] - landmarks[1][None]
+    return kernel_from_products(products, rows[2], landmarks[2])
 
 
 def solve_in_memory(kernel: Float[Array, "room room"], problems: Problems, max_steps: int) -> Solution:

@@ -56,9 +56,11 @@ class Readout:
     def target_count(self) -> int:
         return len(self.intercept) // (1 if self.classes is None else len(self.classes))
 
-    def predictions(self, rows: np.ndarray) -> Float[np.ndarray, "n targets *classes"]:
-        """Each target's value, or the probabilities of its classes."""
-        return self._finished(self._outputs(rows))
+    def predictions(
+        self, rows: np.ndarray, lifted: np.ndarray | None = None
+    ) -> Float[np.ndarray, "n targets *classes"]:
+        """Each target's value, or the probabilities of its classes. `lifted` spares it lifting the rows."""
+        return self._finished(self._outputs(rows, lifted))
 
     def baseline(self) -> Float[np.ndarray, "targets ..."]:
         """The prediction that knows nothing of the graph."""
@@ -88,9 +90,10 @@ class Readout:
             factors = secant_slopes((rows - self.mean) / self.scale, self.landmarks, factors)
         return factors / self.scale
 
-    def _outputs(self, rows: np.ndarray) -> Float[np.ndarray, "n outputs"]:
-        scaled = (rows - self.mean) / self.scale
-        lifted = scaled if self.landmarks is None else lift(scaled, self.landmarks)
+    def _outputs(self, rows: np.ndarray, lifted: np.ndarray | None = None) -> Float[np.ndarray, "n outputs"]:
+        if lifted is None:
+            scaled = (rows - self.mean) / self.scale
+            lifted = scaled if self.landmarks is None else lift(scaled, self.landmarks)
         return lifted @ self.coefficients + self.intercept
 
     def _clipped(self, outputs: np.ndarray) -> np.ndarray:

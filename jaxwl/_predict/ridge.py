@@ -21,8 +21,8 @@ from jaxwl._device.packing import padded
 
 STRENGTHS = 4.0 ** np.arange(2, -6, -1, dtype=np.float32)  # strongest first
 NEVER_HELD = -1  # the fold of a row that trains every model
-_TOLERANCE = 1e-3  # on the preconditioned gradient, as a share of its first length
-_LOOSE_TOLERANCE = 1e-2  # enough to compare strengths
+_TOLERANCE = 2e-3  # on the preconditioned gradient, as a share of its first length
+_LOOSE_TOLERANCE = 3e-2  # enough to compare strengths
 _NOISE = _TOLERANCE / 30  # a problem stops here, since beyond it lies only rounding
 
 # A vector for each problem. The last model holds no fold out: it is the final one.

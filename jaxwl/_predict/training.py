@@ -10,8 +10,8 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from jaxwl._predict.groups import dealt
-from jaxwl._predict.in_batches import solve_in_batches
-from jaxwl._predict.in_memory import Products, solve_in_memory
+from jaxwl._predict.in_batches import BATCH, solve_in_batches
+from jaxwl._predict.in_memory import Products, Scaled, solve_in_memory
 from jaxwl._predict.lift import fit_scaling
 from jaxwl._predict.readout import Readout
 from jaxwl._predict.ridge import NEVER_HELD, Problems
@@ -68,10 +68,11 @@ class Trainer:
             if count > MAX_IN_MEMORY:
                 found = solve_in_batches(scaled_rows, landmarks, chosen, problems, rng, max_steps, progress)
             elif self.products is None:
-                found = solve_in_memory(Products.of(landmarks).kernel(chosen, landmarks), problems, max_steps)
+                own = Scaled(chosen, landmarks)
+                found = solve_in_memory(Products.of(landmarks).kernel(own, own), problems, max_steps)
             else:
-                kernel = self.products.kernel(training, landmarks, mean, scale[0])
-                found = solve_in_memory(kernel, problems, max_steps)
+                own = Scaled(training, landmarks)
+                found = solve_in_memory(self.products.kernel(own, own, mean, scale[0]), problems, max_steps)
 
         means = problems.means[-1].astype(float)
         if targets.classes is None:
@@ -90,6 +91,22 @@ class Trainer:
         intercept = (np.einsum("tc,tco->to", means, maps) + offsets).ravel()
         parts = (mean, scale, coefficients, intercept, found.strengths, found.converged)
         return Readout(*parts, targets.classes, landmarks, **finish)
+
+    def predictions(self, readout: Readout, training: np.ndarray, test: np.ndarray) -> np.ndarray:
+        """What a readout that was fitted on `training` predicts for `test`."""
+        found = []
+        for start in range(0, len(test), BATCH):
+            rows = self.rows_at(part := test[start : start + BATCH])
+            lifted = None
+            if self.products is not None and readout.landmarks is not None and len(training) <= MAX_IN_MEMORY:
+                sides = (
+                    Scaled(part, (rows - readout.mean) / readout.scale),
+                    Scaled(training, readout.landmarks),
+                )
+                lifted = np.asarray(self.products.kernel(*sides, readout.mean, readout.scale[0]))
+                lifted = lifted[: len(part), : len(training)]
+            found.append(readout.predictions(rows, lifted))
+        return np.concatenate(found)
 
 
 def _standardized(targets: Targets) -> tuple[Float[np.ndarray, "n targets columns"], np.ndarray, np.ndarray]:
