@@ -100,7 +100,9 @@ def _explained(
         found = zip(graphs.graph_ids().tolist(), explanations(predictor, graphs, target), strict=True)
         for at, (name, (scores, prediction, baseline, subject)) in enumerate(found):
             if panels is not None and len(panels) < MAX_PANELS and len(scores) <= MAX_NODES:
-                title = f"{_short(name)}\n{_short(subject)} = {prediction:.3g}; baseline {baseline:.3g}"
+                title = (
+                    f"{_short(name)}\n{_short(subject)}\n{prediction:.3g}, from a baseline of {baseline:.3g}"
+                )
                 panels.append(Panel(graphs.slice(at, at + 1), scores, title))
             molecule = None if graphs.smiles is None else molecule_of(graphs.smiles[at])
             shared = {"explains": subject, "prediction": prediction, "baseline": baseline}

@@ -56,7 +56,7 @@ class Encoder:
         return self.ensemble.embed(self.centered(graphs), progress=progress)
 
     def require_room(self, graphs: GraphSet, count: int) -> None:
-        """Refuse to hold the rows of `count` such graphs, if they are too wide."""
+        """Refuse to hold `count` rows for such graphs or their nodes, if they are too wide."""
         self.ensemble.weights(graphs.signals)  # a custom module's width depends on the signals
         if count * (features := self.ensemble.n_features) > MAX_FLOATS:
             raise InputError(

@@ -125,7 +125,7 @@ class _GraphEstimator(BaseEstimator):
         settings = dict(ensemble.settings)
         if settings.pop("module", None):
             settings["model"] = ensemble.member
-        return cls(**settings)
+        return cls(**{name: settings[name] for name in cls().get_params() if name in settings})
 
 
 def _under(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -209,7 +209,7 @@ class GraphPredictor(_GraphEstimator):
             return encoder.rows(graphs.take(positions), None if len(known) <= MAX_IN_MEMORY else False)
 
         trainer = Trainer(rows_at, targets, copies(graphs), not encoder.counts_nodes)
-        self.readout_ = trainer.fit(known, ensemble.seed, max_steps, progress=None)
+        self.readout_ = trainer.fit(known, ensemble.seed or 0, max_steps, progress=None)
         self.flat_, self.target_names_ = targets.flat, targets.names
         self._bind(recipe, graphs, encoder)
         if not self.converged_:

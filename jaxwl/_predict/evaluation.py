@@ -1,5 +1,6 @@
 """Cross-validation of the readout, on embeddings that the folds share."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -17,7 +18,6 @@ from jaxwl._core.progress import progress_bar
 from jaxwl._core.threads import map_in_threads
 from jaxwl._embed.ensemble import Ensemble
 from jaxwl._graphs import GraphSet, concatenate
-from jaxwl._inputs import is_path
 from jaxwl._inputs.recipe import Recipe
 from jaxwl._predict.encoder import DEFAULT_MODEL, Encoder, attribute_origin
 from jaxwl._predict.in_memory import Products, one_blas_thread
@@ -128,7 +128,7 @@ def evaluate(
 
 
 def _split_of_folder(source: object) -> np.ndarray:
-    if not is_path(source):
+    if not isinstance(source, str | os.PathLike):
         raise InputError(
             "split='ogb' reads the split from the data set's folder; pass its path as the graphs"
         )

@@ -37,6 +37,7 @@ def explained(
     """An explanation for each graph, of the class or of the target among `names` that is `wanted`."""
     if not encoder.counts_nodes:
         raise InputError(f"the model {encoder.ensemble.model!r} cannot explain; 'motifs' and 'features' can")
+    encoder.require_room(graphs, int(graphs.sizes.max(initial=0)))
     classes = [] if readout.classes is None else readout.classes.tolist()
     target, code = 0, 1 if len(classes) == 2 else None
     if len(names) > 1 or (wanted is not None and not classes):

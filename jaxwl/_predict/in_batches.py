@@ -70,7 +70,8 @@ def solve_in_batches(
         for start in range(0, count, BATCH):
             positions = order[start : start + BATCH]
             rows = padded(scaled_rows(positions), BATCH, np.float32)
-            batches.append(*_lifted(rows, on_device), problems.part(positions, BATCH))
+            levels, steps = _lifted(rows, on_device)
+            batches.append(levels, steps, problems.part(positions, BATCH))
             advance(len(positions))
         basis, curvatures = _basis(batches, on_device, np.isin(order, chosen), count)
 

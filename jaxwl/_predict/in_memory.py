@@ -5,7 +5,7 @@ A row that is blank or held out has the weight 0.
 """
 
 from contextlib import AbstractContextManager
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import jax
@@ -17,11 +17,14 @@ from threadpoolctl import ThreadpoolController
 
 from jaxwl._device.packing import padded, round_up
 from jaxwl._predict.lift import kernel_from_products, squared_lengths
-from jaxwl._predict.ridge import Problems, Scores, Solution, Vectors, solve, strengths
+from jaxwl._predict.ridge import STRENGTHS, Problems, Scores, Solution, Vectors, solve, strengths
 
 _RANK = 128  # how many of the leading directions of K the preconditioner levels
 _SIZES_IN_OCTAVE = 16  # sets of similar size share a compilation
 _ORIGIN_ROWS = 32
+# Past so many rows the product with K is most of a step, and only one problem in `_WAITING` moves in each.
+_MANY_ROWS, _WAITING = 2048, 4
+_CHEAP_COLUMNS = 32  # a product with this many costs little more than reading K
 _FLOAT32_RANGE = 1e-6  # an eigenvalue below this share of the largest is rounding
 _thread_pools = cache(ThreadpoolController)  # finding them takes longer than a small fit
 
@@ -89,14 +92,21 @@ def solve_in_memory(kernel: Float[Array, "room room"], problems: Problems, max_s
             _prepare(kernel, problems, count)
         )
     precondition = Partial(_precondition, roots, factor, rotations, shrinks)
-    found = solve(right_sides, Partial(_multiply, kernel, roots), precondition, problems, max_steps)
+    total = len(STRENGTHS) * right_sides[..., 0].size
+    at_once = min(total, max(_CHEAP_COLUMNS, total // _WAITING) if count > _MANY_ROWS else total)
+    found = solve(
+        right_sides, partial(_multiply, at_once, kernel, roots), precondition, problems, max_steps, at_once
+    )
     coefficients = found.coefficients * np.asarray(roots)[-1]
     return found._replace(coefficients=coefficients[..., :count], held_out=found.held_out[:count])
 
 
-@jax.jit
-def _multiply(kernel: Array, roots: Array, vectors: Vectors) -> tuple[Vectors, Scores]:
-    scores = jnp.inner(roots[None] * vectors, kernel)
+@partial(jax.jit, static_argnums=0)
+def _multiply(at_once: int, kernel: Array, roots: Array, vectors: Vectors) -> tuple[Vectors, Scores]:
+    """At most `at_once` of the vectors are not zero."""
+    listed = (roots[None] * vectors).reshape(-1, len(kernel))
+    moving = jnp.argsort(~listed.any(axis=1))[:at_once]
+    scores = jnp.zeros_like(listed).at[moving].set(jnp.inner(listed[moving], kernel)).reshape(vectors.shape)
     return roots[None] * scores + strengths() * vectors, scores
 
 

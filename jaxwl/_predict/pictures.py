@@ -103,8 +103,8 @@ def _paint(axes: "Axes", drawing: _Drawing, colors: np.ndarray) -> None:
     axes.add_collection(LineCollection(lines, colors="0.35", linewidths=0.9, zorder=1))
     span = max(np.ptp(places, axis=0).max() + 1, _LEAST_SPAN)
     points = _RADIUS * 72 * _PANEL_INCHES / span
-    for place, name, color in zip(places, drawing.names, colors, strict=True):
-        axes.add_patch(Circle(place, _RADIUS, facecolor=color, edgecolor="0.35", linewidth=0.5, zorder=2))
-        axes.text(*place, name, ha="center", va="center_baseline", fontsize=points, zorder=3)
+    for (x, y), name, color in zip(places, drawing.names, colors, strict=True):
+        axes.add_patch(Circle((x, y), _RADIUS, facecolor=color, edgecolor="0.35", linewidth=0.5, zorder=2))
+        axes.text(x, y, name, ha="center", va="center_baseline", fontsize=points, zorder=3)
     x, y = (places.min(axis=0) + places.max(axis=0)) / 2
     axes.set(xlim=(x - span / 2, x + span / 2), ylim=(y - span / 2, y + span / 2), aspect="equal")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -40,7 +41,8 @@ class Readout:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], features: int) -> "Readout":
         """What `arrays` gave, checked against the length of a row."""
-        readout = cls(**{name: x if x.ndim else x.item() for name, x in arrays.items()})
+        values: dict[str, Any] = {name: x if x.ndim else x.item() for name, x in arrays.items()}
+        readout = cls(**values)
         try:
             if not all(np.isfinite(x).all() for name, x in arrays.items() if name != "classes"):
                 raise ValueError("a number is not finite")

@@ -8,6 +8,7 @@ is no learning rate and no randomness. A step needs one product with H, which al
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import jax
@@ -23,6 +24,7 @@ STRENGTHS = 4.0 ** np.arange(2, -6, -1, dtype=np.float32)  # strongest first
 NEVER_HELD = -1  # the fold of a row that trains every model
 _TOLERANCE = 2e-3  # on the preconditioned gradient, as a share of its first length
 _LOOSE_TOLERANCE = 3e-2  # enough to compare strengths
+_ALWAYS_COMPARED = 4  # strengths; the strongest learn so little that noise decides between them
 _NOISE = _TOLERANCE / 30  # a problem stops here, since beyond it lies only rounding
 
 # A vector for each problem. The last model holds no fold out: it is the final one.
@@ -92,20 +94,22 @@ def solve(
     precondition: Partial,
     validated: Problems,
     max_steps: int,
+    at_once: int | None = None,
 ) -> Solution:
     """Solve H·x = `right_sides`, and choose each target's strength.
 
     Args:
         multiply: gives H·x, and the scores that x gives the rows of `validated`.
         precondition: a symmetric map near H^(−1/2). It changes the path, never the solution.
+        at_once: how many problems a step may move, the most urgent first. The others get x = 0 in `multiply`.
     """
     validated = jax.device_put(validated)
     state = _start(right_sides, precondition, validated)
     for steps in range(max_steps + 1):
-        best, converged = _verdict(state, validated)
+        best, converged, queue = _verdict(state, validated)
         if converged or steps == max_steps:
             break
-        direction, change, memory = _propose(state, precondition)
+        direction, change, memory = _propose(state, precondition, queue, at_once or queue.size)
         state = _advance(state._replace(memory=memory), precondition, direction, change, *multiply(change))
     coefficients, held_out = jax.device_get(_chosen(state, validated, best))
     return Solution(coefficients, STRENGTHS[np.asarray(best)], held_out, bool(converged))
@@ -134,9 +138,19 @@ def _start(right_sides: Array, precondition: Partial, validated: Problems) -> _S
 
 
 @jax.jit
-def _propose(state: _State, precondition: Partial) -> tuple[Vectors, Vectors, optax.OptState]:
-    listed, memory = jax.vmap(_LBFGS.update)(_listed(state.gradient), state.memory, _listed(state.point))
-    direction = jnp.reshape(listed, state.point.shape)  # type: ignore[arg-type]
+def _propose(
+    state: _State, precondition: Partial, queue: Int[Array, " problems"], at_once: int
+) -> tuple[Vectors, Vectors, optax.OptState]:
+    """The next directions, before and after preconditioning. A problem that waits keeps its memory."""
+
+    def propose(
+        gradient: Array, memory: optax.OptState, point: Array, place: Array
+    ) -> tuple[Array, optax.OptState]:
+        proposed, waiting = _LBFGS.update(gradient, memory, point), (jnp.zeros_like(point), memory)
+        return jax.tree.map(partial(jnp.where, place < at_once), proposed, waiting)
+
+    listed, memory = jax.vmap(propose)(_listed(state.gradient), state.memory, _listed(state.point), queue)
+    direction = listed.reshape(state.point.shape)
     return direction, precondition(direction), memory
 
 
@@ -170,16 +184,20 @@ def _held_out(state: _State, validated: Problems) -> Float[Array, "strengths tar
 
 
 @jax.jit
-def _verdict(state: _State, validated: Problems) -> tuple[Int[Array, " targets"], Bool[Array, ""]]:
-    """Each target's best strength, and whether all those choices can be trusted."""
+def _verdict(state: _State, validated: Problems) -> tuple[Array, Array, Array]:
+    """Each target's best strength, whether those choices can be trusted, and the problems' order of urgency."""
     misses = _held_out(state, validated) - jnp.moveaxis(validated.values, 0, -1)[None]
     weights = jnp.where(validated.folds[None] == NEVER_HELD, 0, validated.weights.T)
     best = jnp.einsum("stcn,tn->st", jnp.square(misses), weights).argmin(axis=0)
-    ranks = jnp.arange(len(STRENGTHS))[:, None] - best[None]
+    strength, model, target, *_ = jnp.indices(state.first_squares.shape)
+    is_final = model == len(validated.means) - 1
     # Weaker strengths take longest, and once the error has turned upward they cannot win.
-    compared = _settled(state, _LOOSE_TOLERANCE).all(axis=(1, 3, 4)) | (ranks > 1)
-    final = _settled(state, _TOLERANCE)[:, -1].all(axis=(2, 3)) | (ranks != 0)
-    return best, (compared & final).all()
+    is_rival = strength <= jnp.maximum(best[target] + 1, _ALWAYS_COMPARED - 1)
+    is_open = ~jnp.where(is_final, _settled(state, _TOLERANCE), _settled(state, _LOOSE_TOLERANCE))
+    is_needed = is_open & jnp.where(is_final, strength == best[target], is_rival)
+    # With room to spare, those that may be needed next go on too.
+    delay = jnp.where(is_open, jnp.abs(strength - best[target]) + is_final, len(STRENGTHS) + 1)
+    return best, ~is_needed.any(), jnp.where(is_needed, is_final - 2, delay).ravel().argsort().argsort()
 
 
 @jax.jit

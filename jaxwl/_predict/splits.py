@@ -91,7 +91,7 @@ def make_plan(
     return _checked(Plan(split, parts, same), targets, None)
 
 
-def _codes(values: ArrayLike, graphs: GraphSet, what: str = "") -> tuple[np.ndarray, np.ndarray]:
+def _codes(values: ArrayLike, graphs: GraphSet, what: str = "") -> tuple[list[str], np.ndarray]:
     """The distinct values as text, and each graph's place among them. `what` must not be blank."""
     column = np.asarray(values, object)
     if column.shape != (len(graphs),):
@@ -100,13 +100,13 @@ def _codes(values: ArrayLike, graphs: GraphSet, what: str = "") -> tuple[np.ndar
         raise InputError(f"graph {graphs.graph_ids()[blank.argmax()]}: its {what} is missing")
     texts: dict[str, int] = {}
     codes = np.array([texts.setdefault(str(value), len(texts)) for value in column])
-    return np.array(list(texts), object), codes
+    return list(texts), codes
 
 
 def _given(split: ArrayLike, graphs: GraphSet, known: np.ndarray) -> Iterable[Fold]:
     """A column of train, valid and test; or of fold names, each of which is the test set in turn."""
-    names, codes = _codes(split, graphs, "split name")
-    names, codes = [name.strip().lower() for name in names], codes[known]
+    texts, codes = _codes(split, graphs, "split name")
+    names, codes = [text.strip().lower() for text in texts], codes[known]
     if not set(names) & {*_TRAINING, *_TEST, *_VALIDATION}:
         if len(np.unique(codes)) < 2:
             raise InputError("the split puts every graph in one fold; name train and test, or several folds")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from jaxwl._predict import in_batches, training
+from jaxwl._predict import in_batches, in_memory, training
 from jaxwl._predict.in_memory import Products
 from jaxwl._predict.targets import Targets
 from jaxwl._predict.training import Trainer
@@ -29,12 +29,14 @@ def kernel(left, right):
     return 1 / (1 + 2 * cdist(left, right, "sqeuclidean")) + left.astype(float) @ right.T / 2
 
 
-@pytest.mark.parametrize("way", ["own products", "shared products", "each column", "in batches"])
+@pytest.mark.parametrize("way", ["own products", "shared products", "each column", "in turns", "in batches"])
 def test_ridge_agrees_with_a_direct_solution(way, monkeypatch):
     rows, y = linear_problem()
     rng = np.random.default_rng(1)
     y = np.column_stack([y, np.where(rng.random(400) < 0.4, np.nan, rows[:, 0] + 40 * rng.normal(size=400))])
     weights = rng.uniform(0.2, 3, 400)
+    if way == "in turns":
+        monkeypatch.setattr(in_memory, "_MANY_ROWS", 100)
     if way == "in batches":
         monkeypatch.setattr(training, "MAX_IN_MEMORY", 100)
         monkeypatch.setattr(training, "LANDMARKS", 80)
