@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 
@@ -15,7 +16,6 @@ from jaxwl._predict.splits import Fold, make_plan
 from jaxwl._predict.targets import checked_targets
 
 OTHER_SETS = ("PTC_MR", "ENZYMES")
-_SMALL_SET = 600  # graphs; the SVMs get three repeats up to here, and one beyond
 
 
 def folds_of(graphs: GraphSet, split: str, folds: int, repeats: int) -> list[Fold]:
@@ -25,15 +25,11 @@ def folds_of(graphs: GraphSet, split: str, folds: int, repeats: int) -> list[Fol
 
 
 def run(options: Options) -> None:
-    repeats, names = 1 if options.quick else 10, options.chosen(*SETS, *OTHER_SETS)
-    columns = ["Set", "Random folds", "Default folds", "Commonest class"]
-    print_table(f"Accuracy in %, {repeats} x 10 folds", columns, _with_mean(_ours(options, names, repeats)))
-    columns = ["Set", "jaxwl", "WL subtree", "WL-OA", "Repeats"]
-    print_table("Accuracy in %, on the same random folds", columns, _with_mean(_beside_peers(options, names)))
-    paths = {name: options.tu(name) for name in names if name in ("PROTEINS", "ENZYMES")}
-    scores = {name: jaxwl.evaluate(path, repeats=min(repeats, 3)).scores for name, path in paths.items()}
-    rows = [[name, _cell(found["accuracy"].folds)] for name, found in scores.items()]
-    print_table("With all defaults, so with attributes", ["Set", "Accuracy in %"], rows)
+    columns = ["Set", "Random folds", "Default folds", "jaxwl", "WL subtree", "WL-OA"]
+    print_table("Accuracy in %; the last three columns on the first random repeat", columns, _rows(options))
+    if "ENZYMES" in options.chosen("ENZYMES"):
+        score = jaxwl.evaluate(options.tu("ENZYMES"), repeats=1).scores["accuracy"]
+        print_table("With attributes too", ["Set", "Default folds"], [["ENZYMES", _cell(score.folds)]])
 
 
 def _cell(folds: np.ndarray) -> str:
@@ -41,36 +37,28 @@ def _cell(folds: np.ndarray) -> str:
     return f"{means.mean():.1f}" + (f" ± {means.std(ddof=1):.1f}" if len(means) > 1 else "")
 
 
-def _with_mean(rows: Iterator[tuple[str, list[np.ndarray], object]]) -> Iterator[list[object]]:
+def peer_folds(archive: Path) -> list[np.ndarray]:
+    """The accuracies of the subtree kernel and of WL-OA on the first random repeat."""
+    graphs, targets = wl_kernel.read(archive)
+    folds = folds_of(to_graph_set(archive), "random", 10, 1)
+    return [wl_kernel.accuracies(kernels, targets, folds) for kernels in wl_kernel.both_kernels(graphs)]
+
+
+def _rows(options: Options) -> Iterator[list[str]]:
     means = {}
-    for name, columns, last in rows:
+    for name in options.chosen(*SETS, *OTHER_SETS):
+        graphs = jaxwl.read(options.tu(name))  # node labels, and no attributes
+        ours = [
+            jaxwl.evaluate(graphs, split=split, repeats=1 if options.quick else repeats)
+            .scores["accuracy"]
+            .folds
+            for split, repeats in (("random", 10), ("distinct", 3))
+        ]
+        columns = [*ours, ours[0][0], *peer_folds(options.tu(name))]
         means[name] = [100 * folds.mean() for folds in columns]
-        yield [name, *map(_cell, columns), last]
+        yield [name, *map(_cell, columns)]
     if means.keys() >= set(SETS):
         yield [
             "Mean of the paper's six",
-            *(f"{x:.2f}" for x in np.mean([means[name] for name in SETS], 0)),
-            "",
+            *(f"{x:.2f}" for x in np.mean([means[name] for name in SETS], axis=0)),
         ]
-
-
-def _ours(
-    options: Options, names: tuple[str, ...], repeats: int
-) -> Iterator[tuple[str, list[np.ndarray], str]]:
-    for name in names:
-        graphs = jaxwl.read(options.tu(name))  # node labels, and no attributes
-        scores = [
-            jaxwl.evaluate(graphs, split=split, repeats=repeats, metrics="accuracy").scores["accuracy"]
-            for split in ("random", "distinct")
-        ]
-        yield name, [score.folds for score in scores], f"{100 * scores[0].baseline:.1f}"
-
-
-def _beside_peers(options: Options, names: tuple[str, ...]) -> Iterator[tuple[str, list[np.ndarray], int]]:
-    for name in names:
-        graphs, (theirs, targets) = to_graph_set(options.tu(name)), wl_kernel.read(options.tu(name))
-        repeats = 3 if len(graphs) <= _SMALL_SET and not options.quick else 1
-        ours = jaxwl.evaluate(graphs, split="random", repeats=repeats).scores["accuracy"].folds
-        folds = folds_of(graphs, "random", 10, repeats)
-        peers = [wl_kernel.accuracies(wl_kernel.kernels(theirs, oa), targets, folds) for oa in (False, True)]
-        yield name, [ours, *peers], repeats

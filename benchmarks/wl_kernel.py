@@ -3,7 +3,7 @@
 import sys
 import zipfile
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, product
+from itertools import accumulate, islice, product
 from pathlib import Path
 
 import numpy as np
@@ -38,23 +38,29 @@ def read(archive: Path) -> tuple[list[Graph], np.ndarray]:
     return [Graph(*parts, graph_format="dictionary") for parts in zip(neighbors, marks, strict=True)], targets
 
 
-def kernels(graphs: list[Graph], assignment: bool = False) -> list[np.ndarray]:
-    """The normalised subtree kernel, or WL-OA, after 1 to `ROUNDS` rounds. All come from one refinement."""
+def histograms(graphs: list[Graph]) -> list[sparse.csr_array]:
+    """GraKeL's counts of colours after 0 to `ROUNDS` rounds. One refinement serves every number of rounds."""
     fitted = WeisfeilerLehman(n_iter=ROUNDS, base_graph_kernel=VertexHistogram).fit(graphs)
+    return [sparse.csr_array(base.X) for base in fitted.X.values()]
 
-    def rounds() -> Iterator[np.ndarray]:
-        for base in fitted.X.values():
-            counts = sparse.csr_array(base.X)
-            counts = _in_unary(counts) if assignment else counts
-            yield (counts @ counts.T).toarray()
 
-    sums = list(accumulate(rounds()))[1:]
-    found = [total / np.sqrt(np.outer(total.diagonal(), total.diagonal())) for total in sums]
-    if assignment:  # GraKeL's own WL-OA compares dense histograms pair by pair, so it only checks a corner
-        corner = WeisfeilerLehmanOptimalAssignment(n_iter=ROUNDS, normalize=True)
-        expected = corner.fit_transform(graphs[:_CHECKED_GRAPHS])
-        np.testing.assert_allclose(found[-1][:_CHECKED_GRAPHS, :_CHECKED_GRAPHS], expected, atol=1e-9)
-    return found
+def kernels(counts: Iterable[sparse.csr_array], fewest_rounds: int = 1) -> list[np.ndarray]:
+    """The normalised kernel for each number of rounds."""
+    sums = islice(accumulate((each @ each.T).toarray() for each in counts), fewest_rounds, None)
+    return [total / np.sqrt(np.outer(total.diagonal(), total.diagonal())) for total in sums]
+
+
+def both_kernels(graphs: list[Graph]) -> Iterator[list[np.ndarray]]:
+    """The subtree kernels, and then those of WL-OA."""
+    counts = histograms(graphs)
+    yield kernels(counts)
+    found = kernels(map(_in_unary, counts))
+    # GraKeL's own WL-OA compares dense histograms pair by pair, so it only checks a corner.
+    own = WeisfeilerLehmanOptimalAssignment(n_iter=ROUNDS, normalize=True).fit_transform(
+        graphs[:_CHECKED_GRAPHS]
+    )
+    np.testing.assert_allclose(found[-1][:_CHECKED_GRAPHS, :_CHECKED_GRAPHS], own, atol=1e-9)
+    yield found
 
 
 def _in_unary(counts: sparse.csr_array) -> sparse.csr_array:
@@ -91,6 +97,6 @@ def accuracies(candidates: list[np.ndarray], targets: np.ndarray, folds: Iterabl
 
 if __name__ == "__main__":  # ARCHIVE, and whether the rounds are "tuned" or "fixed"
     graphs, targets = read(Path(sys.argv[1]))
-    candidates = kernels(graphs)[0 if sys.argv[2] == "tuned" else -1 :]
+    candidates = kernels(histograms(graphs), 1 if sys.argv[2] == "tuned" else ROUNDS)
     folds = StratifiedKFold(10, shuffle=True, random_state=0).split(targets, targets)
     print(accuracies(candidates, targets, folds).mean())

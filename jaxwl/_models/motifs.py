@@ -32,7 +32,7 @@ class Motifs(Features):
     """
 
     default_members: ClassVar[int] = 40
-    structure = staticmethod(_log_cycle_counts)
+    structure = staticmethod(_log_cycle_counts)  # type: ignore[assignment]
 
     @nn.nowrap
     def shown_width(self, index: int) -> int:

@@ -7,8 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import jaxwl
 from jaxwl import GraphClassifier
+from tests.files import lines, write
 from tests.predict.samples import MOLECULES, SMALL, write_molecules
+from tests.readers.test_ogb import write_ogb
 
 ENSEMBLE = [f"--{name}={value}" for name, value in SMALL.items()]
 
@@ -44,7 +47,7 @@ def test_train_predict_and_explain(cli, molecules, tmp_path):
 
 
 def test_values_of_plain_graphs(cli, tmp_path):
-    lines = [
+    records = [
         {
             "nodes": [{"id": at} for at in range(n)],
             "edges": [{"source": 0, "target": 1}],
@@ -52,11 +55,11 @@ def test_values_of_plain_graphs(cli, tmp_path):
         }
         for n in range(2, 30)
     ]
-    (path := tmp_path / "graphs.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    (path := tmp_path / "graphs.jsonl").write_text("\n".join(map(json.dumps, records)))
     assert cli("train", path, "-o", tmp_path / "model.npz", "--target=y", *ENSEMBLE).returncode == 0
     found = json.loads(cli("predict", tmp_path / "model.npz", path, "--format=json").stdout)
     assert found[10] == {"id": 10, "prediction": pytest.approx(6, abs=0.2)}
-    path.write_text(json.dumps(lines[2]))
+    path.write_text(json.dumps(records[2]))
     assert len(table(cli("predict", tmp_path / "model.npz", path, "--picture", tmp_path / "why.png"))) == 4
     assert (tmp_path / "why.png").read_bytes().startswith(b"\x89PNG")
 
@@ -92,3 +95,14 @@ def test_columns_stay_aligned_and_are_no_targets(cli, tmp_path):
     found = table(cli("predict", tmp_path / "model.npz", path, "--skip-invalid"))
     assert list(found) == ["id", "smiles", "probability_a", "probability_b"]
     assert ((found["probability_a"] > 0.5) == frame["a"][found["id"]].to_numpy()).all()
+
+
+@pytest.mark.filterwarnings("ignore::jaxwl._core.errors.InputWarning")
+def test_the_split_of_an_ogb_folder(cli, tmp_path):
+    write_ogb(tmp_path, {"graph-label": "0.5\n1.5\n9\n2\n4\n2.5\n"})
+    for role, positions in {"train": [0, 1, 5], "valid": [2], "test": [3, 4]}.items():
+        write(tmp_path / "split" / "scaffold" / f"{role}.csv.gz", lines(positions))
+    done = cli("evaluate", tmp_path, "--split=ogb", "--metric=mae", *ENSEMBLE)
+    assert table(done)["baseline"][0] == 1.5 and "left out the 1 validation graphs" in done.stderr
+    found = jaxwl.evaluate(tmp_path, split="ogb", ensemble=jaxwl.Ensemble("motifs", **SMALL))
+    assert found.scores["mae"].mean == pytest.approx(table(done)["mean"][0])

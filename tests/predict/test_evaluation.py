@@ -62,7 +62,7 @@ def test_groups_stay_in_one_fold(way):
 
 
 def test_a_given_split_scores_what_an_estimator_predicts():
-    y = (SIZES[:, 1] + np.arange(60) % 3 > 12).astype(int)
+    y = (SIZES[:, 1] + np.arange(60) % 5 > 13).astype(int)
     classifier = GraphClassifier(**SMALL).fit(GRAPHS[::2], y[::2])
     chances, truth = classifier.predict_proba(GRAPHS[1::2])[:, 1], y[1::2]
     expected = {
