@@ -113,3 +113,23 @@ def test_hints_to_edit_the_file(tmp_path, text, hint, edited, expected):
     with pytest.raises(InputError, match=hint):
         sizes(write(tmp_path / "a.txt", text), "")
     assert sizes(write(tmp_path / "a.txt", edited), "") == expected
+
+
+@pytest.mark.parametrize("text", ["0 1 3.5\n", "u,v,Weight\n0,1,3.5\n", "a b {'weight': 3.5}\n"])
+def test_hints_on_large_weights(tmp_path, text):
+    with pytest.raises(InputError, match=r"--weight-scale .* --weight NAME .* --no-weight"):
+        sizes(path := write(tmp_path / "a.txt", text), "")
+    for flags in ("--weight-scale 0.1", "--weight weight", "--no-weight"):
+        assert sizes(path, flags) == [2]
+
+
+def test_hints_on_the_format(tmp_path):
+    write(tmp_path / "S_graph_labels.txt", "1\n")
+    for name, text, form in (
+        ("S_A.txt", "1, 2\n", "edges"),
+        ("a.txt", "CC\nCC\n", "smiles"),
+        ("a", "A_\n", "graph6"),
+    ):
+        with pytest.raises(InputError, match="--input-format"):
+            sizes(path := write(tmp_path / name, text), "")
+        assert set(sizes(path, f"--input-format {form}")) == {2}
