@@ -136,6 +136,7 @@ class Table:
                 arrow.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=names),
                 arrow.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
                 arrow.ConvertOptions(column_types=dict.fromkeys(names, kind), null_values=[]),
+                memory_pool=pa.system_memory_pool(),  # its own keeps what it frees
             )
         except pa.ArrowInvalid:
             return None
