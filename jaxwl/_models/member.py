@@ -17,7 +17,9 @@ from jaxwl._graphs import GraphSet, Signals
 
 MAX_WEIGHTS = 2**29  # 2 GB
 UNIT_ROUNDOFF = 2.0**-24  # of float32
-_SCALARS_IN_A_WIDE_STATE = 2**8  # see `CertifiedMember.working_floats`
+_SHARED_SCALARS = (
+    2**24
+)  # scalar states gain from sharing a gather up to so many, long after they leave the cache
 
 
 class Uniform(NamedTuple):
@@ -117,8 +119,7 @@ class CertifiedMember(Member):
 
     @nn.nowrap
     def working_floats(self, batch: Batch) -> int:
-        """Scalar states gain from sharing a gather long after they have left the cache."""
-        return max(len(batch.senders) // _SCALARS_IN_A_WIDE_STATE, 1)
+        return max(int(len(batch.senders) * min(batch.policy.vmap_floats / _SHARED_SCALARS, 1)), 1)
 
 
 def matmul(left: Shaped[Array, "... k"], right: Shaped[ArrayLike, "..."]) -> Array:

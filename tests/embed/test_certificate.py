@@ -10,7 +10,6 @@ from scipy.spatial.distance import cdist
 
 import jaxwl
 from jaxwl import Ensemble, InputError, reference
-from jaxwl._device import policy
 from jaxwl._inputs import to_graph_set
 from jaxwl._theory.block_models import block_models
 from tests.random_graphs import KINDS, blown_up, from_matrix, random_graph, relabelled, small_pairs
@@ -83,8 +82,7 @@ def test_large_copies_are_at_zero(graph):
     ).any()
 
 
-def test_million_nodes_with_a_hub(monkeypatch):
-    monkeypatch.setitem(policy.POLICIES, "cpu", policy.CPU._replace(vmap_floats=2**14))  # as for huger graphs
+def test_million_nodes_with_a_hub():
     size, ensemble = 1_000_000, Ensemble(members=3)
     # A star with one leaf in ten joined to the next, and the step graphon of its three kinds of node.
     joined = np.arange(1, size // 10, 2)
