@@ -17,6 +17,16 @@ from jaxwl._inputs import to_graph_set
 
 K = 10
 BATCH = 30
+COLUMNS = [
+    "Set",
+    "Graphs",
+    "Index, ms",
+    "Scan, ms",
+    "Speed-up",
+    "Exact solves",
+    "Equal",
+    "One query alone, ms",
+]
 
 
 def compared(index: jaxwl.Index, graphs: GraphSet, queries: GraphSet, scanned: int) -> list:
@@ -88,22 +98,15 @@ def vector_stores(options: Options) -> Iterator[list]:
 
 
 def run(options: Options) -> None:
-    columns = [
-        "Set",
-        "Graphs",
-        "Index, ms",
-        "Scan, ms",
-        "Speed-up",
-        "Exact solves",
-        "Equal",
-        "One query alone, ms",
-    ]
     print_table(
-        f"The {K} nearest, per query, for a batch of {BATCH} held-out queries", columns, real_sets(options)
+        f"The {K} nearest, per query, for a batch of {BATCH} held-out queries", COLUMNS, real_sets(options)
     )
     recalls = ["Set", f"Manhattan, {K}", "Manhattan, 50", "Manhattan, 100", "Euclidean, 50"]
     print_table(f"Recall of the true {K} among the nearest simplex rows", recalls, vector_stores(options))
+    large_index(options)
 
+
+def large_index(options: Options) -> None:
     count = 10_000 if options.quick else 100_000
     graphs, queries = held_out(
         variants(to_graph_set(jaxwl.read(options.tu("NCI1"), signals="none")), count + BATCH), BATCH
@@ -112,7 +115,7 @@ def run(options: Options) -> None:
     first, _ = timed(lambda: index.query(queries.take([0]), K))
     index.query(graphs.slice(0, count // 50), K)  # enough for it to keep the classes of all its graphs
     row = ["NCI1 with two edges added at random", count, *compared(index, graphs, queries, 10)]
-    print_table("A large index", columns, [row])
+    print_table("A large index", COLUMNS, [row])
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "index.npz"
         times = [build, timed(lambda: index.save(path))[0], timed(lambda: jaxwl.Index.load(path))[0]]

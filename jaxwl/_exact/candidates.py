@@ -107,7 +107,7 @@ def solve_in_order(
     for run in runs_within(library.efforts[waiting], budget):
         if stop[0]:
             raise CancelledError
-        if copies[:done][distances[:done] < bounds[done]].sum() >= k:
+        if done and copies[:done][distances[:done] < bounds[done]].sum() >= k:
             break
         numbers = waiting[run]
         if library.efforts[numbers[0]] > budget:
@@ -119,16 +119,16 @@ def solve_in_order(
             distances[done], done = pair.distances[0], done + 1
             continue
         mine, (block,) = queries.forest_with(np.array([query]), weighted)
-        largest = library.sizes[numbers].max(keepdims=True)
+        largest = int(library.sizes[numbers].max())
         theirs, numbers = library.forest_with(numbers, weighted)
-        entries = max(_TABLE_ENTRIES, levels * size * int(largest[0]) + 2)
+        entries = max(_TABLE_ENTRIES, levels * size * largest + 2)
         end = done + len(numbers)
         done = _solve(
             mine, block, theirs, numbers, not any(library.graphs.signals),
             bounds[:end], copies, k, distances, np.zeros(end + 1, np.int64),
             np.zeros(len(theirs.measures.totals), np.int32), np.empty(entries), np.empty(entries, np.int64),
-            np.empty(levels + 2, np.int64), np.empty(largest[0], np.int64),
-            np.empty(work_length(np.array([size]), largest), np.int64), stop,
+            np.empty(levels + 2, np.int64), np.empty(largest, np.int64),
+            np.empty(work_length(size, largest), np.int64), stop,
         )  # fmt: skip
         if done < end:
             break

@@ -46,8 +46,8 @@ def all_pairs(graphs: GraphSet, others: GraphSet | None, settings: Settings, adv
 
     def solve(rows: np.ndarray, columns: np.ndarray, stop: np.ndarray, advance: Advance | None) -> None:
         sides = [graphs.take(rows)] if rows is columns else [graphs.take(rows), others.take(columns)]
-        blocks, left = offsets_of([len(side) for side in sides]), np.zeros(1, np.int64)
-        rounds = Rounds(concatenate(sides), blocks, left, left + len(sides) - 1, settings, stop, advance)
+        blocks = offsets_of([len(side) for side in sides])
+        rounds = Rounds(concatenate(sides), blocks, settings, stop, advance)
         tile = out[np.ix_(rows, columns)] = rounds.solve().distances.reshape(len(rows), len(columns))
         if square:
             out[np.ix_(columns, rows)] = tile.T
@@ -83,7 +83,7 @@ def one_pair(
         rows, columns = (int(survey(graph, settings).class_counts[0]) for graph in (g, h))
         settings.check_memory(rows, columns, place)
     blocks, stop = np.arange(3), stop_flag() if stop is None else stop
-    return Rounds(concatenate([g, h]), blocks, blocks[:1], blocks[1:2], settings, stop, advance).solve()
+    return Rounds(concatenate([g, h]), blocks, settings, stop, advance).solve()
 
 
 def _blocks(graphs: GraphSet, found: Survey, budget: float) -> list[tuple[np.ndarray, int]]:

@@ -1,7 +1,5 @@
 """W: the difference in mass, plus the least cost of shipping all of a light measure into a heavy one."""
 
-import numpy as np
-
 from jaxwl._core.compiled import compiled
 from jaxwl._exact.measure import Measure
 from jaxwl._exact.native import UNIT, Pointer, shifted
@@ -9,10 +7,10 @@ from jaxwl._exact.network_simplex import NODE_ARRAYS, cost_scale, network_simple
 from jaxwl._exact.small_simplex import BASIS_LENGTH, MAX_NODES, cell_of, priced_cell, small_simplex
 
 
-def work_length(rows: np.ndarray, columns: np.ndarray) -> int:
-    """Scratch space that serves every solver, for the largest of these problems."""
+def work_length(rows: int, columns: int) -> int:
+    """Scratch space that serves every solver, for measures of up to so many points."""
     rows, columns = rows + 1, columns + 1
-    return BASIS_LENGTH + int((rows * columns + (NODE_ARRAYS + 1) * (rows + columns)).max())
+    return BASIS_LENGTH + rows * columns + (NODE_ARRAYS + 1) * (rows + columns)
 
 
 @compiled(inline="always")
