@@ -21,6 +21,13 @@ from jaxwl._cli.train import train
 from jaxwl._core.errors import InputError, showing_remarks
 from jaxwl._core.interrupts import prompt_interrupts
 
+_ABOUT = (
+    "Graph embeddings without training, and the exact distances that they bound.\n\n"
+    "δW is a distance between graphs, from 0 to 1: the cost of best matching the nodes of one to those of the "
+    "other, where two nodes differ as much as their neighbourhoods do. It is small exactly when no "
+    "message-passing network can tell the graphs far apart."
+)
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo)
 app.command()(info)
@@ -42,16 +49,11 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
+@app.callback(help=_ABOUT)
 def _root(
     version: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version."),
 ) -> None:
-    """Graph embeddings without training, and the exact distances that they bound.
-
-    δW is a distance between graphs, from 0 to 1: the cost of best matching the nodes of one to those of the other,
-    where two nodes differ as much as their neighbourhoods do. It is small exactly when no message-passing
-    network can tell the graphs far apart.
-    """
+    """The options that come before a command."""
 
 
 def main() -> None:
