@@ -8,12 +8,13 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int, PyTree
 
+from jaxwl._device.packing import round_up
 from jaxwl._device.segments import rows_at, segment_sums
 
 # A float32 sum of k terms of one sign errs by at most k·2⁻²⁴ of itself. So a long segment is summed in slots of
 # about this many terms, and a million terms then take 2,500 additions in a row.
 _SLOT_TERMS = 512
-_STEP_FLOATS = 2**17  # the terms of one step of a long sum, which then stay in the cache
+_STEP_FLOATS = 2**16  # about so many make a step of a long sum, and stay in the cache
 _WINDOWS = lax.ScatterDimensionNumbers((2,), (0,), (0, 1))  # a term is added at (slot, first column)
 
 
@@ -71,7 +72,7 @@ def rotated_sums(
     columns = sum(widths) + (0 if offsets is None else width - 1)
 
     sums = jnp.zeros((count + len(slots.owners), columns), jnp.float32)
-    step = min(1 << (_STEP_FLOATS // max(widths) | 1).bit_length() - 1, total)
+    step = min(round_up(_STEP_FLOATS / max(widths)), total)
 
     def add_run(number: Array | int, sums: Array) -> Array:
         first = jnp.minimum(number * step, total - step)  # the last run may overlap the one before
@@ -99,7 +100,6 @@ def rotated_sums(
 
     if total:
         sums = add_run(0, sums) if total == step else lax.fori_loop(0, -(-total // step), add_run, sums)
-    sums = sums.at[jnp.where(slots.owners < count, slots.owners, len(sums))].add(sums[count:], mode="drop")[
-        :count
-    ]
+    owners = jnp.where(slots.owners < count, slots.owners, len(sums))
+    sums = sums.at[owners].add(sums[count:], mode="drop")[:count]
     return merged(sums, width) if columns > width else sums
