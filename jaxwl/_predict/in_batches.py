@@ -5,6 +5,8 @@ With Φ the lifted rows, W their weights and K the landmarks' own kernel matrix,
 lifted once, batch by batch. Φ waits in a temporary file, and each step of the solver reads it once.
 """
 
+import ctypes
+import sys
 from collections.abc import Callable, Iterator
 from itertools import islice
 from tempfile import SpooledTemporaryFile
@@ -18,7 +20,7 @@ from jaxtyping import Array, Float, Int16
 
 from jaxwl._core.progress import progress_bar
 from jaxwl._device.packing import padded
-from jaxwl._predict.lift import lift
+from jaxwl._predict.lift import kernel_from_products, squared_lengths
 from jaxwl._predict.ridge import NEVER_HELD, Problems, Scores, Solution, Vectors, solve, strengths
 
 BATCH = 4096
@@ -56,6 +58,7 @@ def solve_in_batches(
     progress: bool | None,
 ) -> Solution:
     """`scaled_rows` gives the rows at some positions, and `landmarks` are those at the positions `chosen`."""
+    _release_free_memory()
     count, held = len(problems.folds), problems.folds != NEVER_HELD
     order = rng.permutation(count)
     order = order[np.argsort(~held[order], kind="stable")]  # only the first batches need their scores kept
@@ -70,7 +73,7 @@ def solve_in_batches(
         for start in range(0, count, BATCH):
             positions = order[start : start + BATCH]
             rows = padded(scaled_rows(positions), BATCH, np.float32)
-            levels, steps = _lifted(rows, on_device)
+            levels, steps = _in_fixed_point(_lift(jax.device_put(rows), on_device))
             batches.append(levels, steps, problems.part(positions, BATCH))
             advance(len(positions))
         basis, curvatures = _basis(batches, on_device, np.isin(order, chosen), count)
@@ -94,9 +97,21 @@ def solve_in_batches(
     return found._replace(coefficients=np.inner(found.coefficients, basis), held_out=held_out)
 
 
+def _release_free_memory() -> None:
+    """A file is read in small chunks, which the C heap keeps after they are joined: as much again as the graphs."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
+
+
+def _lift(rows: Array, landmarks: Array) -> Array:
+    """Compiled as one function, the product is fused with what follows, and takes a CPU five times as long."""
+    return jax.jit(kernel_from_products)(
+        jnp.inner(rows, landmarks), squared_lengths(rows), squared_lengths(landmarks)
+    )
+
+
 @jax.jit
-def _lifted(rows: Array, landmarks: Array) -> tuple[Array, Array]:
-    features = lift(rows, landmarks)
+def _in_fixed_point(features: Array) -> tuple[Array, Array]:
     steps = jnp.abs(features).max(axis=1, keepdims=True) / _LARGEST_LEVEL + jnp.finfo(jnp.float32).tiny
     return jnp.round(features / steps).astype(jnp.int16), steps
 
@@ -117,7 +132,7 @@ def _add_product(
 
 def _basis(batches: _Batches, landmarks: Array, is_landmark: np.ndarray, count: int) -> tuple[Array, Array]:
     """Columns in which K is the identity and an estimate of Φᵀ·Φ is diagonal; and that diagonal."""
-    whitening, gram = _whiten(landmarks)
+    whitening, gram = _whiten(_lift(landmarks, landmarks))
     # A landmark is far more like itself than any other graph is, so landmarks must not stand in for others.
     others = padded(~is_landmark[: _SAMPLED_BATCHES * BATCH], _SAMPLED_BATCHES * BATCH, np.float32)
     others *= np.sqrt((count - len(landmarks)) / max(others.sum(), 1), dtype=np.float32)
@@ -130,9 +145,8 @@ def _basis(batches: _Batches, landmarks: Array, is_landmark: np.ndarray, count: 
 
 
 @jax.jit
-def _whiten(landmarks: Array) -> tuple[Array, Array]:
+def _whiten(kernel: Array) -> tuple[Array, Array]:
     """L⁻¹ for K = L·Lᵀ, and the landmarks' own share of the whitened Φᵀ·Φ."""
-    kernel = lift(landmarks, landmarks)
     lower = jnp.linalg.cholesky(kernel + _JITTER * jnp.diag(kernel.diagonal()))
     return jax.scipy.linalg.solve_triangular(lower, jnp.eye(len(lower)), lower=True), lower.T @ lower
 

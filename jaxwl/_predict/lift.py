@@ -56,8 +56,8 @@ def kernel_from_products(products: Matrix, squares: Matrix, landmark_squares: Ma
     return _nearness(squares[:, None] + landmark_squares[None] - 2 * products) + _LINEAR_SHARE * products
 
 
-def lift(rows: Matrix, landmarks: Matrix) -> Matrix:
-    """k for each scaled row and landmark, in NumPy or in JAX."""
+def lift(rows: Float[np.ndarray, "n f"], landmarks: Float[np.ndarray, "m f"]) -> Float[np.ndarray, "n m"]:
+    """k for each scaled row and landmark."""
     return kernel_from_products(rows @ landmarks.T, squared_lengths(rows), squared_lengths(landmarks))
 
 
