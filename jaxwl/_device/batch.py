@@ -130,4 +130,4 @@ class Batch:
         return "label" in self.edges
 
 
-Graphs: TypeAlias = Batch | jraph.GraphsTuple
+AnyBatch: TypeAlias = Batch | jraph.GraphsTuple

@@ -33,7 +33,8 @@ _SMALL = Capacity(nodes=1024, arcs=8192, graphs=64)
 _SMALL_BATCHES = 4  # more than so many are slower than one batch that fits
 _MODEST = Limits(degree=255, size=1020)  # within these, the certified sums take one limb
 _FIT = 0.75  # graphs fill this much of a batch's nodes at least, since padding graphs cost more than nodes
-_ARCS_PER_NODE, _NODES_PER_GRAPH = (2.5, 4, 6, 10, 16, 24), (8, 128)  # the steps, and the range: shapes stay few
+_ARCS_PER_NODE = (2.5, 4, 6, 10, 16, 24)  # few steps, so that shapes stay few
+_NODES_PER_GRAPH = (8, 128)  # the least and the most
 _CHEAP_PADDING = 2**18  # nodes or arcs that run faster than a new shape compiles
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxwl._core.errors import InputError
-from jaxwl._device.batch import Batch, EdgeValues, Graphs, NodeValues, Structure
+from jaxwl._device.batch import AnyBatch, Batch, EdgeValues, NodeValues, Structure
 from jaxwl._device.packing import attribute_arrays, padded
 from jaxwl._device.policy import current_policy
 from jaxwl._device.segments import rows_at
@@ -70,7 +70,7 @@ def _codes(labels: Any) -> Any:
     return labels.reshape(-1).astype(jnp.int32)
 
 
-def as_batch(graphs: Graphs, structure: Structure | None = None) -> Batch:
+def as_batch(graphs: AnyBatch, structure: Structure | None = None) -> Batch:
     """Any GraphsTuple that lists both directions of its edges, with the `structure` that a model asks for."""
     batch = graphs if isinstance(graphs, Batch) else _from_tuple(numeric_tuple(graphs, strict=False))
     if structure is None or "structure" in batch.nodes:

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxwl._core.errors import check_integer
-from jaxwl._device.batch import Batch, Graphs, NodeValues
+from jaxwl._device.batch import AnyBatch, Batch, NodeValues
 from jaxwl._device.segments import (
     FIXED_POINT_BITS,
     exact_sums,
@@ -94,14 +94,14 @@ class Certified(CertifiedMember):
         }
         return {name: values.astype(np.float32) for name, values in weights.items()}
 
-    def __call__(self, graphs: Graphs) -> Float[Array, "graphs width"]:
+    def __call__(self, graphs: AnyBatch) -> Float[Array, "graphs width"]:
         batch = as_batch(graphs)
         values = self.node_states(batch)[:, 0]
         if "label" in batch.nodes:
             return self._pool_by_label(batch, values)
         return _quantile_means(batch, values, self.width) * (1 / self.width)
 
-    def node_states(self, graphs: Graphs) -> Float[Array, "nodes 1"]:
+    def node_states(self, graphs: AnyBatch) -> Float[Array, "nodes 1"]:
         batch, own = as_batch(graphs), self.weights["own"]
         labels = batch.nodes.get("label")
         tones = self._tone(batch.nodes) if "attributes" in batch.nodes else None

@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxwl._core.errors import InputError, check_integer
-from jaxwl._device.batch import Batch, Graphs
+from jaxwl._device.batch import AnyBatch, Batch
 from jaxwl._device.segments import rows_at
 from jaxwl._device.tensors import Tensors, map_tensors
 from jaxwl._device.tuples import as_batch
@@ -208,12 +208,12 @@ class Dense(Member):
         seen = jnp.concatenate([views, jnp.broadcast_to(bias, (len(views), 1, *bias.shape))], axis=1)
         return wave(jax.vmap(mixed, (0, 0, None))(self.weights["read"], seen, 2))
 
-    def node_states(self, graphs: Graphs) -> Float[Array, "nodes _"]:
+    def node_states(self, graphs: AnyBatch) -> Float[Array, "nodes _"]:
         batch = as_batch(graphs)
         features = self.layer_features(Tensors.of_packed(batch))[-1] / UNIT
         return features.at[:, batch.graph, batch.ranks()].get(mode="clip").T
 
-    def __call__(self, graphs: Graphs) -> Float[Array, "graphs features"]:
+    def __call__(self, graphs: AnyBatch) -> Float[Array, "graphs features"]:
         def rows(tensors: Tensors) -> Array:
             sums = row_sums(self.layer_features(tensors)).reshape(-1, len(tensors.sizes)).T
             return sums * (size_powers(tensors.sizes, -0.5) / UNIT)[:, None]

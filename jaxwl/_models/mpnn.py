@@ -7,7 +7,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxwl._device.batch import Batch, Graphs, NodeValues, States, Weighting
+from jaxwl._device.batch import AnyBatch, Batch, NodeValues, States, Weighting
 from jaxwl._device.segments import computed_first
 from jaxwl._device.tree_batch import TreeBatch
 from jaxwl._device.tuples import as_batch
@@ -85,16 +85,16 @@ class MPNN(Member):
             )
         return levels
 
-    def node_states(self, graphs: Graphs) -> Float[Array, "nodes _"]:
+    def node_states(self, graphs: AnyBatch) -> Float[Array, "nodes _"]:
         return self._levels(as_batch(graphs, self.structure), last_states=True)[-1].states[0]
 
-    def node_terms(self, graphs: Graphs) -> Float[Array, "nodes f"]:
+    def node_terms(self, graphs: AnyBatch) -> Float[Array, "nodes f"]:
         """Each node's share of the means that `finish` turns into its graph's row."""
         batch = as_batch(graphs, self.structure)
         shown = [level.shown for level in self._levels(batch) if level.shown is not None]
         return batch.masses()[:, None] * jnp.concatenate(shown, axis=1)
 
-    def __call__(self, graphs: Graphs | TreeBatch) -> Float[Array, "graphs features"]:
+    def __call__(self, graphs: AnyBatch | TreeBatch) -> Float[Array, "graphs features"]:
         batch = graphs if isinstance(graphs, TreeBatch) else as_batch(graphs, self.structure)
         means = [
             batch.mean(index, shown)

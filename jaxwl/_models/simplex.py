@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxwl._core.errors import check_choice
-from jaxwl._device.batch import Batch, Graphs
+from jaxwl._device.batch import AnyBatch, Batch
 from jaxwl._device.segments import reciprocal, rows_at
 from jaxwl._device.tuples import as_batch
 from jaxwl._exact.settings import Settings
@@ -74,7 +74,7 @@ class Simplex(CertifiedMember):
     def working_floats(self, batch: Batch) -> int:
         return batch.node_count * _CODE_WIDTH
 
-    def __call__(self, graphs: Graphs) -> Float[Array, "graphs width"]:
+    def __call__(self, graphs: AnyBatch) -> Float[Array, "graphs width"]:
         batch = as_batch(graphs)
         tags, (state, ramps), (codes, code_ramps) = self._run(batch)
 
@@ -89,7 +89,7 @@ class Simplex(CertifiedMember):
         inputs = batch.masses()[:, None], state, codes
         return merged(rotated_sums(terms, inputs, offsets, _graph_slots(batch), self.width), self.width)
 
-    def node_states(self, graphs: Graphs) -> Float[Array, "nodes _"]:
+    def node_states(self, graphs: AnyBatch) -> Float[Array, "nodes _"]:
         """The blank, the last average and the code of the attributes, before their ramps."""
         _, (state, _), (codes, _) = self._run(as_batch(graphs))
         return jnp.concatenate(state + codes, axis=1)
