@@ -13,7 +13,7 @@ from benchmarks.paper.protocol import FOLDS, Outcome, cross_validate
 from benchmarks.paper.published import ACCURACY, EPOCH_MILLISECONDS, SETS, TABLES
 
 _NODE_BUDGET = 420_000  # merged nodes times folds for one cell: about four minutes of a core at width 128
-_MOST_FOLDS = 3 * FOLDS
+_FEWEST_FOLDS, _MOST_FOLDS = 2, 3 * FOLDS
 _TRAINING_COST = 3  # of a forward and backward pass, in forward passes
 
 
@@ -22,15 +22,14 @@ def affordable_folds(network: Network, data: Dataset, trained: bool) -> int:
     if not trained and not network.follows_data:
         return _MOST_FOLDS
     cost = len(data.counts) * (network.width / 128) ** 2 * (_TRAINING_COST if trained else 1)
-    folds = int(np.clip(_NODE_BUDGET / cost, 1, _MOST_FOLDS))
+    folds = int(np.clip(_NODE_BUDGET / cost, _FEWEST_FOLDS, _MOST_FOLDS))
     return folds // FOLDS * FOLDS or folds
 
 
 def summary(outcomes: Sequence[Outcome]) -> str:
     """The mean accuracy, and the folds' standard deviation over the root of their number."""
     scores = [outcome.accuracy for outcome in outcomes]
-    error = f" ± {np.std(scores, ddof=1) / len(scores) ** 0.5:.1f}" if len(scores) > 1 else ""
-    return f"{np.mean(scores):.1f}{error}"
+    return f"{np.mean(scores):.1f} ± {np.std(scores, ddof=1) / len(scores) ** 0.5:.1f}"
 
 
 def print_accuracies(options: Options, table: int, kind: str) -> None:
@@ -42,7 +41,7 @@ def print_accuracies(options: Options, table: int, kind: str) -> None:
             options.chosen(*SETS[: 2 if options.quick else None]), ("gin", "graphconv")
         ):
             data, network = Dataset(jaxwl.read(options.tu(name))), Network(model, width, aggregation)
-            folds = 2 if options.quick else affordable_folds(network, data, kind == "trained")
+            folds = _FEWEST_FOLDS if options.quick else affordable_folds(network, data, kind == "trained")
             outcomes = list(cross_validate(network, data, folds, trained=kind == "trained"))
             published = dict(zip(SETS, ACCURACY[table, model, kind], strict=True)).get(name, "")
             times = dict(zip(SETS, EPOCH_MILLISECONDS[model, kind], strict=True)) if table == 1 else {}
