@@ -83,8 +83,9 @@ def embed(model: GIN, batches: Iterable[Data], *, fetch: bool = True) -> np.ndar
 
 def best_batch_size(model: GIN, graphs: list[Data]) -> int:
     """A CPU does best on batches that fit its cache, so there a sample of the graphs is enough to choose."""
-    on_gpu = DEVICE.type == "cuda"
-    sample = graphs if on_gpu else graphs[:: max(sum(graph.num_nodes for graph in graphs) // 30_000, 1)]
+    on_gpu, nodes = DEVICE.type == "cuda", sum(graph.num_nodes for graph in graphs)
+    sampled_nodes = 200_000 if model.width <= 64 else 20_000
+    sample = graphs if on_gpu else graphs[:: max(nodes // sampled_nodes, 1)]
 
     def seconds(size: int) -> float:
         batches = list(DataLoader(sample, size))
@@ -92,7 +93,9 @@ def best_batch_size(model: GIN, graphs: list[Data]) -> int:
             timeit.repeat(lambda: embed(model, batches), number=1, repeat=3 if model.width <= 64 else 1)
         )
 
-    return min((128, 512, 2048, 8192) if on_gpu else (4, 16, 32, 64, 128, 256, 512), key=seconds)
+    # A batch larger than the sample would only seem fast.
+    sizes = [2**power for power in range(1, 14) if 500 <= 2**power * nodes / len(graphs) <= sampled_nodes / 4]
+    return min((128, 512, 2048, 8192) if on_gpu else sizes, key=seconds)
 
 
 if __name__ == "__main__":

@@ -24,8 +24,21 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache_folder(tmp_path_factory):
-    """Commands keep compiled code in the user's cache folder, which tests should leave alone."""
+    """Commands keep compiled code in the user's cache folder, which tests should leave alone.
+
+    All workers and child processes of a run share one folder for JAX's, since compiling takes most of the time.
+    """
+    import jax
+
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    run = tmp_path_factory.getbasetemp()
+    shared = (run.parent if "PYTEST_XDIST_WORKER" in os.environ else run) / "compiled"
+    for name, value in {
+        "jax_compilation_cache_dir": str(shared),
+        "jax_persistent_cache_min_compile_time_secs": 0,
+    }.items():
+        jax.config.update(name, value)
+        os.environ[name.upper()] = str(value)
 
 
 @pytest.fixture(scope="session")

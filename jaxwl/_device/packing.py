@@ -32,6 +32,7 @@ TINY = Capacity(nodes=128, arcs=1024, graphs=4)
 _SMALL = Capacity(nodes=1024, arcs=8192, graphs=64)
 _SMALL_BATCHES = 4  # more than so many are slower than one batch that fits
 _MODEST = Limits(degree=255, size=1020)  # within these, the certified sums take one limb
+_LEAST_GRAPHS = 16  # in a batch, or much of it stays empty
 _FIT = 0.75  # graphs fill this much of a batch's nodes at least, since padding graphs cost more than nodes
 _ARCS_PER_NODE = (2.5, 4, 6, 10, 16, 24)  # few steps, so that shapes stay few
 _NODES_PER_GRAPH = (8, 128)  # the least and the most
@@ -54,6 +55,8 @@ def usual_capacity(graphs: GraphSet, nodes: int) -> Capacity:
         return _SMALL
     while nodes > 2**14 and nodes >= 4 * graphs.node_count:
         nodes //= 4
+    if nodes * len(graphs) < _LEAST_GRAPHS * graphs.node_count:
+        nodes *= 2
     arcs_per_node = next(
         (x for x in _ARCS_PER_NODE if x * graphs.node_count >= len(graphs.neighbors)), _ARCS_PER_NODE[-1]
     )
