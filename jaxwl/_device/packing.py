@@ -159,10 +159,8 @@ def pack(
     side: int | None = None,
 ) -> Batch:
     """All of `graphs` as one batch."""
-    nodes, edges = (
-        node_values(graphs, slice(None), capacity.nodes, structure and structure(graphs)),
-        EdgeValues(),
-    )
+    nodes = node_values(graphs, slice(None), capacity.nodes, structure(graphs) if structure else None)
+    edges = EdgeValues()
     if graphs.masses is not None:
         nodes["mass"] = padded(graphs.masses, capacity.nodes, np.float32)
     if graphs.weights is not None:

@@ -7,7 +7,7 @@ layer has the same rows and arcs. Loops here cover only the real rows, so paddin
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -64,7 +64,7 @@ class Arcs(NamedTuple):
         return jax.lax.fori_loop(0, -((first - end) // step), add, chunk_sums(start, rows))
 
 
-def _window(arrays: Tables, start: Array, length: int) -> Tables:
+def _window(arrays: Any, start: Array, length: int) -> Any:
     return jax.tree.map(
         lambda x: jax.lax.dynamic_slice_in_dim(x, start, length, allow_negative_indices=False), arrays
     )

@@ -207,10 +207,7 @@ class Ensemble:
         with progress_bar("Embedding", len(graphs), progress) as advance:
             jobs = self._network.jobs(graphs, current_policy())
             rows = self._run(graphs, jobs, len(graphs), advance=advance, on_device=on_device)
-        if (
-            not (self._network.built_in and self.member.bounded)
-            and not (finite := abs(rows.sum(axis=1)) < np.inf).all()
-        ):
+        if not self.layout and not (finite := abs(rows.sum(axis=1)) < np.inf).all():
             raise InputError(
                 f"graph {finite.argmin()}: its row overflows float32; lower the depth or the scale"
             )

@@ -46,9 +46,9 @@ def cycle_counts(graphs: GraphSet) -> Float64[np.ndarray, "nodes 7"]:
     counts = np.zeros((graphs.node_count, len(CYCLE_COLUMNS)))
     counts[:, 0] = np.diff(offsets)
     _count_by_wedges(offsets, neighbors, np.repeat(is_dense, graphs.sizes), counts)
-    for at in np.flatnonzero(is_dense).tolist():
-        first, last = graphs.node_offsets[at : at + 2]
-        counts[first:last, 1:3] = _count_by_product(graphs.slice(at, at + 1))
+    for graph in np.flatnonzero(is_dense).tolist():
+        first, last = graphs.node_offsets[graph : graph + 2]
+        counts[first:last, 1:3] = _count_by_product(graphs.slice(graph, graph + 1))
     _count_rings(offsets, neighbors, counts)
     return counts
 

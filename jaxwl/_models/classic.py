@@ -1,7 +1,7 @@
 """GIN (Xu et al., 2019) and GraphConv (Morris et al., 2019), with PyTorch's default initialisation."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -33,7 +33,6 @@ class Classic(MPNN):
     """`aggregation` is "normalized" (sum / n, mean pooling), "sum" (sum pooling) or "mean" (mean pooling)."""
 
     aggregation: str = "normalized"
-    bounded: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         check_choice("aggregation", self.aggregation, AGGREGATIONS)

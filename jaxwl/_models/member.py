@@ -43,7 +43,6 @@ class Member(nn.Module):
     depth: int = 3
     default_members: ClassVar[int] = 4
     stable_depth: ClassVar[int | None] = None  # past it, the model amplifies rounding into its rows
-    bounded: ClassVar[bool] = True  # whether no input can make a row overflow
     structure: ClassVar[Structure | None] = (
         None  # a staticmethod, whose result it reads as nodes["structure"]
     )

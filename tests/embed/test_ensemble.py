@@ -242,6 +242,13 @@ def test_features_keep_their_tolerance_at_the_greatest_depth():
     assert not ensemble.distinguishes(graph, copy)
 
 
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_rows_that_overflow_are_refused():
+    graphs = jaxwl.as_graphs([np.ones((2, 2)), np.full((2, 2), 1e300)], weight=True)
+    with pytest.raises(InputError, match="graph 1: its row overflows"):
+        Ensemble("features", members=1, depth=1).embed(graphs)
+
+
 def test_a_stored_ensemble_may_be_deeper_than_a_new_one(monkeypatch):
     with monkeypatch.context() as released:
         released.setattr(Features, "stable_depth", None)
