@@ -4,6 +4,7 @@ docs/certificate.md has the proof. `pair_bound` serves matrices and search on th
 the same formula for JAX to transform.
 """
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from jaxwl._core.compiled import compiled
 from jaxwl._core.threads import map_in_threads
 from jaxwl._embed.rows import Layout, allowances
 
-_TASK_FLOATS = 2**26  # work that repays a thread
+_TASK_ROWS = 512  # on each side of a task
+_VECTOR_FLOATS = 32  # blocks are padded to whole vectors, since a loop's remainder runs one float at a time
+_LEAST_PADDED = 16  # rows on each side that repay the copy
 _TILE = 32  # rows that stay in the cache while all others pass them
 _TRACED_FLOATS = 2**24  # differences held at a time
 _TRACED_SHRINK = 1 - 2.0**-21  # covers three more roundings in float32
@@ -55,8 +58,8 @@ SUMS_IN_ANY_ORDER: dict[str, Any] = {"fastmath": {"reassoc", "nsz"}}
 @compiled(**SUMS_IN_ANY_ORDER)
 def _fill(
     rows: np.ndarray,
-    other_rows: np.ndarray,
     mine: np.ndarray,
+    other_rows: np.ndarray,
     theirs: np.ndarray,
     members: int,
     width: int,
@@ -74,25 +77,31 @@ def _fill(
 def lower_bounds(rows: np.ndarray, other_rows: np.ndarray, layout: Layout) -> np.ndarray:
     """The float32 matrix of bounds."""
     layout.check(rows, other_rows)
-    rows, other_rows = (np.require(x, np.float32, ["C", "W"]) for x in (rows, other_rows))
     bounds = np.empty((len(rows), len(other_rows)), np.float32)
-    mine, theirs = (allowances(x).astype(np.float64) for x in (rows, other_rows))
-    step = max(_TASK_FLOATS // max(other_rows.size, 1), 16)
+    spare = -layout.width % _VECTOR_FLOATS if min(bounds.shape) >= _LEAST_PADDED else 0
 
-    def fill(start: int) -> None:
-        part = slice(start, start + step)
-        _fill(
-            rows[part],
-            other_rows,
-            mine[part],
-            theirs,
-            layout.members,
-            layout.width,
-            layout.factor,
-            bounds[part],
+    def prepared(part: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        blocks = (
+            np.pad(layout.blocks(part), ((0, 0), (0, 0), (0, spare))).reshape(len(part), -1)
+            if spare
+            else part
         )
+        return np.require(blocks, np.float32, ["C", "W"]), allowances(part).astype(np.float64)
 
-    list(map_in_threads(fill, range(0, len(rows), step)))
+    def fill(corner: tuple[int, int]) -> None:
+        down, across = (slice(start, start + _TASK_ROWS) for start in corner)
+        tile = np.empty_like(bounds[down, across])
+        _fill(
+            *prepared(rows[down]),
+            *prepared(other_rows[across]),
+            layout.members,
+            layout.width + spare,
+            layout.factor,
+            tile,
+        )
+        bounds[down, across] = tile
+
+    list(map_in_threads(fill, list(product(*(range(0, count, _TASK_ROWS) for count in bounds.shape)))))
     return bounds
 
 
