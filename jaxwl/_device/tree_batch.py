@@ -7,6 +7,7 @@ layer has the same rows and arcs. Loops here cover only the real rows, so paddin
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import jax
@@ -41,14 +42,17 @@ class Arcs(NamedTuple):
     ) -> Float[Array, "rows width"]:
         """Σ weight·message(source, label) for `rows` targets from `start`."""
 
+        @jax.jit  # traced once for all columns
+        def term(sources: Array, weights: Array, labels: Array | None) -> Array:
+            return weights[:, None] * message(rows_at(table, sources), labels)
+
         def chunk_sums(first: Array, count: int) -> Array:
-            sources, weights, labels = _window((self.sources, self.weights, self.labels), first, count)
-            terms = [
-                weights[:, k, None]
-                * message(rows_at(table, sources[:, k]), None if labels is None else labels[:, k])
-                for k in range(sources.shape[1])
-            ]
-            return sum(terms[1:], terms[0])
+            chunks = _window((self.sources, self.weights, self.labels), first, count)
+            columns = (
+                partial(jax.lax.index_in_dim, index=k, axis=1, keepdims=False)
+                for k in range(self.sources.shape[1])
+            )
+            return reduce(jax.lax.add, (term(*jax.tree.map(column, chunks)) for column in columns))
 
         step, first, end = rows // 4, self.offsets[start], self.offsets[start + rows]
 

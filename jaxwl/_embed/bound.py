@@ -88,7 +88,7 @@ def lower_bounds(rows: np.ndarray, other_rows: np.ndarray, layout: Layout) -> np
         )
         return np.require(blocks, np.float32, ["C", "W"]), allowances(part).astype(np.float64)
 
-    def fill(corner: tuple[int, int]) -> None:
+    def fill(corner: tuple[int, ...]) -> None:
         down, across = (slice(start, start + _TASK_ROWS) for start in corner)
         tile = np.empty_like(bounds[down, across])
         _fill(

@@ -139,6 +139,8 @@ class Ensemble:
         """The length of a row."""
         if self.layout:
             return self.layout.length
+        if self._network.built_in and self.member.row_width:
+            return self.members * self.member.row_width
         signals = Signals(*json.loads(next(iter(self._weights), "[]")))
         return jax.eval_shape(self._rows, self.weights(signals), self._network.example(signals)).shape[1]
 

@@ -46,6 +46,10 @@ class Features(MPNN):
         """The first layers have few distinct states, so few channels describe them."""
         return self.width if index >= min(2, self.depth) else max(self.width >> (3 - index), 1)
 
+    @property
+    def row_width(self) -> int:
+        return sum(map(self.shown_width, self.pooled_layers))
+
     @nn.nowrap
     def ranges(self) -> dict[str, Uniform]:
         def unit_variance(fan_in: int) -> Uniform:

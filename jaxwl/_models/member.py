@@ -47,6 +47,11 @@ class Member(nn.Module):
         None  # a staticmethod, whose result it reads as nodes["structure"]
     )
 
+    @property
+    def row_width(self) -> int | None:
+        """The length of its output, where a model can spare the tracing that would find it."""
+        return None
+
     @nn.nowrap
     def check(self, graphs: GraphSet) -> None:
         """Refuse graphs that the model cannot take."""
