@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float, Int32, Int64
 
-from jaxwl._core.compiled import compiled
+from jaxwl._core.compiled import compiled, loop_input
 from jaxwl._graphs import GraphSet
 
 # The cost is linear in the edges: larger graphs are searched from a random sample of this many nodes,
@@ -21,8 +21,8 @@ def path_statistics(graphs: GraphSet, rng: np.random.Generator) -> dict[str, Flo
         np.zeros((len(graphs), MAX_DISTANCE + 1), np.int64),
         np.zeros((len(graphs), 2), np.int64),
     )
-    offsets = (np.require(x, np.int64, ["C", "W"]) for x in (graphs.node_offsets, graphs.arc_offsets))
-    _search(*offsets, np.require(graphs.neighbors, np.int32, ["C", "W"]), sources, pairs, open_arcs)
+    offsets = (loop_input(x, np.int64) for x in (graphs.node_offsets, graphs.arc_offsets))
+    _search(*offsets, loop_input(graphs.neighbors, np.int32), sources, pairs, open_arcs)
     searched, distances = np.minimum(graphs.sizes, MAX_SOURCES), np.arange(MAX_DISTANCE + 1)
     open_edges = open_arcs * (graphs.sizes / searched / 2)[:, None]
     return {

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxwl._core.compiled import compiled
+from jaxwl._core.compiled import compiled, loop_input
 from jaxwl._core.threads import map_in_threads
 from jaxwl._embed.rows import Layout, allowances
 
@@ -86,7 +86,7 @@ def lower_bounds(rows: np.ndarray, other_rows: np.ndarray, layout: Layout) -> np
             if spare
             else part
         )
-        return np.require(blocks, np.float32, ["C", "W"]), allowances(part).astype(np.float64)
+        return loop_input(blocks, np.float32), allowances(part).astype(np.float64)
 
     def fill(corner: tuple[int, ...]) -> None:
         down, across = (slice(start, start + _TASK_ROWS) for start in corner)

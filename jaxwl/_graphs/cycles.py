@@ -7,7 +7,7 @@ Weights and self-loops play no part.
 import numpy as np
 from jaxtyping import Bool, Float64, Int32, Int64
 
-from jaxwl._core.compiled import compiled
+from jaxwl._core.compiled import compiled, loop_input
 from jaxwl._core.errors import InputError
 from jaxwl._graphs import GraphSet
 
@@ -32,8 +32,8 @@ def cycle_counts(graphs: GraphSet) -> Float64[np.ndarray, "nodes 7"]:
     Triangles and 4-cycles take the sum over edges of the smaller end's degree in steps (Chiba and Nishizeki,
     1985), so hubs cost little. Dense graphs take a matrix product instead. All else is linear.
     """
-    offsets = np.require(graphs.arc_offsets, np.int64, ["C", "W"])
-    offsets, neighbors, steps = _without_bridges(offsets, np.require(graphs.neighbors, np.int32, ["C", "W"]))
+    offsets = loop_input(graphs.arc_offsets, np.int64)
+    offsets, neighbors, steps = _without_bridges(offsets, loop_input(graphs.neighbors, np.int32))
     sparse_steps = np.add.reduceat(steps, graphs.node_offsets[:-1])
     dense_steps = np.maximum(graphs.sizes.astype(np.float64) ** 3 / _PRODUCTS_PER_STEP, _LEAST_DENSE_STEPS)
     for at in np.flatnonzero(np.minimum(sparse_steps, dense_steps) > MAX_STEPS):

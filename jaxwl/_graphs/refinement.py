@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from jaxwl._core.compiled import compiled
+from jaxwl._core.compiled import compiled, loop_input
 from jaxwl._graphs import GraphSet
 
 # What a neighbour weighs. "mass": w·m, as in the paper's distances. "local": w / (1 + Σw), as in the local ones.
@@ -53,21 +53,15 @@ def group_multisets(
     unused = np.empty(0)
     return Classes(
         *_group(
-            _loop_input(own_keys, np.int32),
-            _loop_input(offsets, np.int64),
-            _loop_input(keys, np.int32),
-            np.empty(0, np.int32) if via is None else _loop_input(via, np.int32),
-            unused if weights is None else _loop_input(weights, np.float64),
-            unused if divisors is None else _loop_input(divisors, np.float64),
+            loop_input(own_keys, np.int32),
+            loop_input(offsets, np.int64),
+            loop_input(keys, np.int32),
+            np.empty(0, np.int32) if via is None else loop_input(via, np.int32),
+            unused if weights is None else loop_input(weights, np.float64),
+            unused if divisors is None else loop_input(divisors, np.float64),
             int(keys.max(initial=0)) + 1,
         )
     )
-
-
-def _loop_input(array: np.ndarray, dtype: type) -> np.ndarray:
-    """One layout for every caller, since Numba compiles afresh for each."""
-    array = np.ascontiguousarray(array, dtype)  # `np.require` takes longer than a small graph's round
-    return array if array.flags.writeable else array.copy()
 
 
 def _numbered(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
