@@ -66,9 +66,9 @@ def blown_up(graph, copies):
     return _pulled_back(graph, np.repeat(np.arange(graph.n_node[0]), copies))
 
 
-def small_pairs(data):
-    """(row, g, h) for each row of the table of known distances."""
-    with open(data / "expected" / "small_pairs.csv", newline="") as file:
+def small_pairs(data, name="small_pairs.csv"):
+    """(row, g, h) for each row of a table of known distances."""
+    with open(data / "expected" / name, newline="") as file:
         for row in csv.DictReader(file):
             pair = []
             for side in "ab":

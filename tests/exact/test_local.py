@@ -1,6 +1,5 @@
 """The exact distances under aggregation="local"."""
 
-import csv
 import json
 import math
 from functools import partial
@@ -15,7 +14,16 @@ from scipy.stats import wasserstein_distance
 
 import jaxwl
 from jaxwl import InputError, reference
-from tests.random_graphs import KINDS, blown_up, from_matrix, graph_lists, random_graph, relabelled, to_matrix
+from tests.random_graphs import (
+    KINDS,
+    blown_up,
+    from_matrix,
+    graph_lists,
+    random_graph,
+    relabelled,
+    small_pairs,
+    to_matrix,
+)
 
 both_metrics = pytest.mark.parametrize("metric", ["wasserstein", "prokhorov"])
 distance = partial(jaxwl.distance, aggregation="local")
@@ -48,16 +56,8 @@ def test_deep_distances_agree_with_the_reference(metric, depth, graphs):
 
 @both_metrics
 def test_known_distances(data, metric):
-    with open(data / "expected" / "local_pairs.csv", newline="") as file:
-        for row in csv.DictReader(file):
-            pair = []
-            for side in "ab":
-                matrix = nx.to_numpy_array(nx.from_graph6_bytes(row[f"graph6_{side}"].encode()))
-                labels = np.array(row[f"labels_{side}"].split(), int)
-                pair.append(from_matrix(matrix, **({"label": labels} if len(labels) else {})))
-            assert distance(*pair, int(row["depth"]), metric) == pytest.approx(
-                float(row[metric]), abs=1e-9
-            ), row
+    for row, g, h in small_pairs(data, "local_pairs.csv"):
+        assert distance(g, h, int(row["depth"]), metric) == pytest.approx(float(row[metric]), abs=1e-9), row
 
 
 @both_metrics
